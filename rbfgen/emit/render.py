@@ -26,7 +26,7 @@ _LARGEST_AVR_ARRAY = 32_767
 
 _DSP = "defined(__ARM_FEATURE_DSP) && defined(__thumb2__)"
 # Without optimisation, the compiler keeps too many of the eight low registers for itself.
-_THUMB1 = "defined(__thumb__) && !defined(__thumb2__) && (__ARM_ARCH >= 6) && defined(__OPTIMIZE__)"
+_THUMB1 = "(defined(__ARM_ARCH_6M__) || defined(__ARM_ARCH_8M_BASE__)) && defined(__OPTIMIZE__)"
 # For each precision, the kernels in order of preference and what the compiler must offer for each.
 _CONDITIONS = {
     "float32": {
@@ -34,11 +34,11 @@ _CONDITIONS = {
         "vfp": f"defined(__ARM_FP) && {_DSP}",
     },
     "q15": {
-        "helium": "defined(__ARM_FEATURE_MVE) && !defined(__ARM_BIG_ENDIAN)",
+        "helium": "defined(__ARM_FEATURE_MVE)",
         "dsp": _DSP,
         # At -Os this kernel names r10, which position-independent code may have reserved.
         "thumb1": f"{_THUMB1} && \\\n    !(defined(__OPTIMIZE_SIZE__) && defined(__PIC__))",
-        "scalar32": "defined(__arm__) || defined(__riscv)",
+        "scalar32": "defined(__ARM_ARCH_PROFILE) || defined(__riscv)",
     },
     "q31": {"thumb1": _THUMB1},
 }
