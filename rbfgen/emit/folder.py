@@ -15,6 +15,7 @@ from rbfgen.emit.render import MARK
 from rbfgen.errors import CheckFailed, InputError
 from rbfgen.files import write_together
 from rbfgen.model import Network, load
+from rbfgen.portable import same_on_every_cpu
 
 _NEW_INTERFACE = "Pass --new-interface to accept that, and update the firmware to match."
 
@@ -56,6 +57,7 @@ def export(
     )
 
 
+@same_on_every_cpu()
 def export_files(
     network: Network,
     folder: Path | None,

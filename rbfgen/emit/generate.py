@@ -22,6 +22,7 @@ from rbfgen.lower import (
     probe_rows,
 )
 from rbfgen.model import Network
+from rbfgen.portable import same_on_every_cpu
 from rbfgen.targets import find_target
 
 
@@ -53,6 +54,7 @@ class Generated:
         return Record.of(self.program, self.options)
 
     @cached_property
+    @same_on_every_cpu()
     def files(self) -> dict[str, str]:
         return render(self.program, self.options, self.accuracy, self.extras, self.record)
 
@@ -96,6 +98,7 @@ def _precisions(network: Network, options: ExportOptions) -> list[str]:
     return ["q15", "float32", "q31"] if target.has_fpu else ["q15", "q31", "float32"]
 
 
+@same_on_every_cpu()
 def _generate(network: Network, options: ExportOptions, precision: str) -> Generated:
     target = find_target(options.target)
     ranges = accepted_ranges(network, options.ranges)

@@ -12,6 +12,7 @@ from rbfgen.lower.fixed.front import Deviation
 from rbfgen.lower.fixed.reference import FixedProgram
 from rbfgen.lower.float32.program import FloatProgram
 from rbfgen.lower.interface import OK, Result, input_statuses, to_float32
+from rbfgen.portable import matmul, same_on_every_cpu
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ def measure_accuracy(program: FloatProgram | FixedProgram, rows: Floats) -> Accu
     return Accuracy(program, len(accepted), len(rows) - len(accepted), max_error, share, figure)
 
 
+@same_on_every_cpu()
 def _guaranteed_bound(program: FixedProgram) -> Floats:
     """It holds even for a raw input that must first be rounded to a float.
 
@@ -77,13 +79,15 @@ def _guaranteed_bound(program: FixedProgram) -> Floats:
     sizes = to_float32(np.abs(geometry.hull).max(axis=1))
     moves = np.spacing(sizes).astype(np.float64) / 2 * np.abs(geometry.scale)
     if geometry.projection is not None:
-        moves = moves @ np.abs(geometry.projection)
+        moves = matmul(moves, np.abs(geometry.projection))
     stretch = np.broadcast_to(geometry.stretch, geometry.centers.shape)
     none = np.zeros(len(stretch))
     deviation = Deviation(none, np.linalg.norm(stretch * moves, axis=1), none)
     flawless = replace(program.activation, fraction_bits=1000, error=0.0, amplitude=np.inf)
     weights = np.abs(geometry.padded(network.dense_weights))
     boxes = partition(geometry, (weights / program.bound).max(axis=1))
-    change = (activation_errors(boxes, deviation, flawless, None) @ weights).max(axis=0)
+    change = matmul(activation_errors(boxes, deviation, flawless, None), weights).max(axis=0)
     linear = geometry.along_axes(network.linear)
-    return np.asarray(program.bound + change + (0 if linear is None else moves @ np.abs(linear)))
+    return np.asarray(
+        program.bound + change + (0 if linear is None else matmul(moves, np.abs(linear)))
+    )

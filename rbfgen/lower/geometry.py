@@ -10,6 +10,7 @@ from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.lower.interface import to_float32
 from rbfgen.model import Layer
 from rbfgen.model.layer import WidthLayout
+from rbfgen.portable import matmul
 
 # exp(-s / 2) is 2 ** -(s * OCTAVES_PER_S), and a power of two is what a chip computes cheaply.
 OCTAVES_PER_S = 0.5 * math.log2(math.e)
@@ -72,7 +73,7 @@ class Geometry:
         middle = self.points(self.hull.mean(axis=1))
         half = np.diff(self.hull)[:, 0] / 2 * np.abs(self.scale)
         if self.projection is not None:
-            half = half @ np.abs(self.projection)
+            half = matmul(half, np.abs(self.projection))
         return middle - half, middle + half
 
     @cached_property
@@ -87,7 +88,7 @@ class Geometry:
 
     def points(self, used_inputs: Floats) -> Floats:
         scaled = (used_inputs - self.offset) * self.scale
-        return scaled if self.projection is None else scaled @ self.projection
+        return scaled if self.projection is None else matmul(scaled, self.projection)
 
     def padded(self, weights: Array) -> Array:
         """A network's weights, with a row of zeros for a stand-in centre."""

@@ -13,6 +13,7 @@ from rbfgen.arrays import Array, Bools, Floats, Ints
 from rbfgen.lower.geometry import Geometry
 from rbfgen.lower.stages import Front
 from rbfgen.model import Network
+from rbfgen.portable import log2, matmul
 
 PADDING = -1
 _MOST_GROUPED_AXES = 4  # with more, a group's box covers nearly everything
@@ -120,10 +121,10 @@ def negligible_beyond(network: Network, probes: Floats, allowed: Floats) -> floa
     values = network.activations(probes[:256])
     sizes = np.abs(network.dense_weights)
     for octaves in range(10, 60):
-        if ((values * (values < 2.0**-octaves)) @ sizes <= allowed).all():
+        if (matmul(values * (values < 2.0**-octaves), sizes) <= allowed).all():
             # The probes may miss the rim of one heavy centre.
             heaviest = (sizes / allowed).max(initial=1.0)
-            return float(np.clip(np.log2(heaviest), octaves, 60))
+            return float(np.clip(log2(heaviest), octaves, 60))
     return 60.0
 
 

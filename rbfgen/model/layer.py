@@ -9,6 +9,7 @@ import numpy as np
 from rbfgen.arrays import Bools, Floats
 from rbfgen.errors import InputError
 from rbfgen.model.limits import MAX_CENTERS, MAX_INPUTS, check_count, frozen_array
+from rbfgen.portable import matmul, pinv
 
 WidthLayout: TypeAlias = Literal["shared", "per_center", "per_input"]
 
@@ -83,12 +84,12 @@ class Layer:
     def transform(self, rows: Floats) -> Floats:
         # Whatever an unused input holds, NaN included, must not reach the result.
         scaled = np.where(self.used_inputs, rows - self.offset, 0.0) * self.scale
-        return scaled if self.projection is None else scaled @ self.projection
+        return scaled if self.projection is None else matmul(scaled, self.projection)
 
     def untransform(self, points: Floats) -> Floats:
         """Raw inputs that map to the given z; under a projection, the nearest to `offset`."""
         if self.projection is not None:
-            points = points @ np.linalg.pinv(self.projection * self.used_inputs[:, None])
+            points = matmul(points, pinv(self.projection * self.used_inputs[:, None]))
         steps = np.divide(points, self.scale, out=np.zeros_like(points), where=self.scale != 0)
         return self.offset + steps
 
@@ -97,9 +98,11 @@ class Layer:
         origin, squares, cross, constant = self._expansion
         points = points - origin
         if squares.shape[0] == 1:
-            distances = np.square(points).sum(axis=1, keepdims=True) * squares + points @ cross
+            distances = np.square(points).sum(axis=1, keepdims=True) * squares + matmul(
+                points, cross
+            )
         else:
-            distances = np.square(points) @ squares + points @ cross
+            distances = matmul(np.square(points), squares) + matmul(points, cross)
         distances += constant
         return np.asarray(np.maximum(distances, 0.0, out=distances))
 

@@ -20,6 +20,7 @@ from rbfgen.model.classes import Classes, Label
 from rbfgen.model.columns import Column
 from rbfgen.model.layer import Layer
 from rbfgen.model.limits import MAX_OUTPUTS, check_count, frozen_array
+from rbfgen.portable import matmul
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -210,8 +211,8 @@ class Network:
         def chunk_sums(rows: Floats) -> Floats:
             points = self.layer.transform(rows)
             values = BASES[self.basis].value(self.layer.squared_distances(points))
-            sums = values @ self.dense_weights + self.bias
-            return sums if self.linear is None else sums + points @ self.linear
+            sums = matmul(values, self.dense_weights) + self.bias
+            return sums if self.linear is None else sums + matmul(points, self.linear)
 
         rows = self._finite_rows(X, self.layer)
         return map_chunks(chunk_sums, rows, self.n_centers + self.n_inputs)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from rbfgen.arrays import Floats
 from rbfgen.lower.fixed.front import Deviation
 from rbfgen.lower.fixed.stages import Exponential
 from rbfgen.lower.geometry import Geometry
+from rbfgen.portable import exp2, matmul
 
 _LN2 = math.log(2)
 _STEEPEST = math.sqrt(0.5 / _LN2)  # where 2 ** -(r * r) falls fastest
@@ -23,26 +25,26 @@ class Partition:
     nearest: Floats  # (boxes, centres)
     farthest: Floats
 
-    @property
+    @cached_property
     def peak(self) -> Floats:
         """The greatest exact activation."""
-        return np.exp2(-np.square(self.nearest))
+        return exp2(-np.square(self.nearest))
 
-    @property
+    @cached_property
     def floor(self) -> Floats:
-        return np.exp2(-np.square(self.farthest))
+        return exp2(-np.square(self.farthest))
 
 
 def partition(geometry: Geometry, importance: Floats) -> Partition:
     """Keep halving the boxes in which the most weight can be active at once."""
     most = min(_MOST_BOXES, _WORK // geometry.centers.size)
     stretch = np.broadcast_to(geometry.stretch, geometry.centers.shape)
-    sharpness = importance @ stretch + 1e-300
+    sharpness = matmul(importance, stretch) + 1e-300
     low, high = (edge[None] for edge in geometry.box)
     found = _radii(geometry, low, high)
     while len(low) < most:
         count = min(most - len(low), max(1, len(low) // 2))
-        ranked = np.argsort(-(np.exp2(-np.square(found.nearest) / 2) @ importance), kind="stable")
+        ranked = np.argsort(-matmul(exp2(-np.square(found.nearest) / 2), importance), kind="stable")
         split, kept = ranked[:count], ranked[count:]
         longest = ((high[split] - low[split]) * sharpness).argmax(axis=1)
         along = np.arange(geometry.n_axes) == longest[:, None]
@@ -76,15 +78,15 @@ def activation_errors(
     most = boxes.farthest * (1 + relative) + absolute
 
     def slope(r: Floats) -> Floats:
-        return np.asarray(2 * _LN2 * r * np.exp2(-r * r))
+        return np.asarray(2 * _LN2 * r * exp2(-r * r))
 
     # The mean value theorem, with r at most (the point between + absolute) / (1 - relative).
     steepest = np.clip(_STEEPEST, least, most)
     stretched = np.clip(math.sqrt(2) * _STEEPEST, least, most)
     moved = (absolute * slope(steepest) + relative * stretched * slope(stretched)) / (1 - relative)
 
-    peak = np.exp2(-np.square(least))
-    growth = np.exp2(deviation.t + 2.0**-stage.fraction_bits) * (1 + stage.error)
+    peak = exp2(-np.square(least))
+    growth = exp2(deviation.t + 2.0**-stage.fraction_bits) * (1 + stage.error)
     # Rounding down, which also covers the cut-off, loses at most one step or the whole value.
     errors = moved + peak * (growth - 1) + np.minimum(peak * growth, 1 / stage.amplitude)
     if cutoff is not None:

@@ -17,7 +17,7 @@ def q15_exponential(unit: float, amplitude: float, allowed_error: float) -> Expo
     """Straight lines, each in one word: its slope is the lower half, and all of it the offset."""
     index_bits = min(max(math.ceil(math.log2(_LN2 / 4 / math.sqrt(allowed_error))), 4), 7)
     fraction = np.arange(2**16).reshape(2**index_bits, -1)
-    exact = amplitude * 2**16 * np.exp2(-fraction / 2**16)
+    exact = amplitude * 2**16 * exp2(-fraction / 2**16)
     signed = fraction.astype(np.int16).astype(np.int64)
     chords = np.rint((exact[:, -1] - exact[:, 0]) / (exact.shape[1] - 1)).astype(np.int64)
 
@@ -38,13 +38,14 @@ def q31_exponential(unit: float) -> Exponential:
 
 
 @cache
+@same_on_every_cpu()
 def _q31_curve() -> Exponential:
     """64 entries, and a parabola between them."""
     index_bits, amplitude = 6, 2.0**30
-    table = np.rint(amplitude * 2 ** -(np.arange(2**index_bits) / 2**index_bits)).astype(np.int64)
+    table = np.rint(amplitude * exp2(-np.arange(2**index_bits) / 2**index_bits)).astype(np.int64)
     rest = np.arange(2 ** (Q31_FRACTION_BITS - index_bits))
     octaves = rest / 2**Q31_FRACTION_BITS
-    fall = -np.expm1(-_LN2 * octaves)
+    fall = 1 - exp2(-octaves)
     # Exact at 0 and at two more points, spread as Chebyshev's are.
     first, second = (int(share * len(rest)) for share in (0.464, 0.928))
     chords = fall[[first, second]] / octaves[[first, second]]

@@ -11,6 +11,7 @@ from rbfgen.lower.fixed.inputs import AXIS_LIMIT, Axes, quantise_axes
 from rbfgen.lower.fixed.stages import Q31_FRACTION_BITS, FixedInputs
 from rbfgen.lower.geometry import Geometry
 from rbfgen.lower.stages import Distances, Front
+from rbfgen.portable import log2, matmul
 
 _HEADROOM = 0.98  # for rounding; _prove checks the final integers
 _DISTANCE_LIMIT = {16: 2.0**31, 32: 2.0**63}
@@ -96,7 +97,7 @@ def _round(geometry: Geometry, scales: Floats, bits: int) -> _Quantised:
         origin[::2] = centers.max(axis=0)[::2]
     reach = np.abs(np.array(geometry.box) - origin).max(axis=0)
     halved = 2 if bits == 16 else 1  # q15 computes half of the squared distance
-    longest = max(np.square(geometry.farthest).sum(axis=1).max(), reach @ reach)
+    longest = max(np.square(geometry.farthest).sum(axis=1).max(), matmul(reach, reach))
     gain = _HEADROOM * min(
         AXIS_LIMIT[bits] / reach.max(),
         _CENTER_LIMIT[bits] / max(np.abs(centers - origin).max(), 1e-9 * reach.max()),
@@ -152,7 +153,7 @@ def _with_gains(
         clamp_bits = gain_bits = 31
     _prove(bits, needed <= gain_bits, clamp_bits >= 10)
     with np.errstate(divide="ignore"):
-        shifts = np.clip(gain_bits - np.floor(np.log2(exact)) - 1, 0, 2 * bits - 1)
+        shifts = np.clip(gain_bits - np.floor(log2(exact)) - 1, 0, 2 * bits - 1)
     gains = np.minimum(np.rint(exact * 2**shifts), 2**gain_bits - 1)
     stage = replace(
         stage,
@@ -187,11 +188,11 @@ def _stretched(geometry: Geometry, scales: Floats, bits: int) -> _Quantised:
         (geometry.farthest * geometry.stretch).max(axis=1) / word,
         np.sqrt(geometry.t_max / _DISTANCE_LIMIT[bits]),
     ])  # fmt: skip
-    exponents = np.floor(2 * np.log2(_HEADROOM / np.maximum(crowding, 1e-30)))
+    exponents = np.floor(2 * log2(_HEADROOM / np.maximum(crowding, 1e-30)))
     exponents = np.minimum(exponents, _MOST_FRACTION_BITS[bits])
     least = exponents.min()
     exponents = np.minimum(exponents, least + (31 if bits == 16 else 0))
-    steps = 2 ** (exponents[:, None] / 2)
+    steps = np.sqrt(2**exponents)[:, None]
     whole_stretch = np.rint(stretch * steps * 2.0**bits)
     slope = whole_stretch / 2.0**bits
 

@@ -10,6 +10,7 @@ from rbfgen.lower.fixed.stages import FixedInputs
 from rbfgen.lower.geometry import Geometry
 from rbfgen.lower.interface import to_float32
 from rbfgen.lower.stages import FloatInputs, Projection
+from rbfgen.portable import log2, matmul
 
 # The largest |z|, with room for rounding.
 AXIS_LIMIT = {16: 32_000.0, 32: 0.97 * 2**29}
@@ -45,12 +46,16 @@ def quantise_axes(
     stage, slope, middle, input_error = _convert(geometry, scales, bits, size / half, middle)
     exact = (geometry.scale / slope)[:, None] * geometry.projection * gain * 2.0**bits
     if bits == 32:  # a coefficient must fit int32_t
-        shrink = 2.0 ** -np.ceil(np.log2(max(1.0, np.abs(exact).max() / (0.99 * 2**31))))
+        shrink = 2.0 ** -np.ceil(log2(max(1.0, np.abs(exact).max() / (0.99 * 2**31))))
         exact, gain = exact * shrink, gain * shrink
     matrix = np.rint(exact)
     start = np.rint(((geometry.points(middle) - origin) * gain + 0.5) * 2.0**bits)
     largest = np.abs(geometry.hull - middle[:, None]).max(axis=1) * slope
-    error = 0.51 + (input_error @ np.abs(matrix) + largest @ np.abs(matrix - exact)) / 2.0**bits
+    error = (
+        0.51
+        + (matmul(input_error, np.abs(matrix)) + matmul(largest, np.abs(matrix - exact)))
+        / 2.0**bits
+    )
     projection = Projection(matrix.astype(np.int64), start.astype(np.int64))
     return Axes(stage, projection, gain, -origin * gain, error)
 

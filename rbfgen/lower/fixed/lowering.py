@@ -28,6 +28,7 @@ from rbfgen.lower.tiling import (
     tile_in_order,
 )
 from rbfgen.model import Network
+from rbfgen.portable import matmul
 
 _SKIPPING_ERROR = {16: 4e-4, 32: 2e-7}  # of an output's range
 _TABLE_ERROR = 5e-4  # of an output's range, were every entry wrong the same way
@@ -51,7 +52,7 @@ def lower_fixed(
     weights = geometry.padded(network.dense_weights)
     linear = geometry.along_axes(network.linear)
     linear = np.zeros((geometry.n_axes, network.n_sums)) if linear is None else linear
-    tail = np.abs(geometry.box).max(axis=0) @ np.abs(linear)
+    tail = matmul(np.abs(geometry.box).max(axis=0), np.abs(linear))
     score_size = float((np.abs(weights).sum(axis=0) + np.abs(network.bias) + tail).max()) or 1.0
     input_scales, sum_scales = choose_scales(network, ranges, bits, scales, score_size)
 
@@ -74,7 +75,7 @@ def lower_fixed(
         network,
         bits,
         weights,
-        bias=network.bias - front.axis_shift @ linear,
+        bias=network.bias - matmul(front.axis_shift, linear),
         linear=linear,
         z_size=np.abs(np.array(geometry.box) * front.axis_gain + front.axis_shift).max(axis=0),
         z_error=z_error,
@@ -109,7 +110,7 @@ def _exponential(unit: float, bits: int, boxes: Partition, sizes: Floats) -> Exp
     if bits == 32:
         return q31_exponential(unit)
     # Activations and weights share a sum's 32 bits; the more centres add up, the fewer each has.
-    totals = np.maximum((boxes.peak @ sizes).max(axis=0), 1e-30)
+    totals = np.maximum(matmul(boxes.peak, sizes).max(axis=0), 1e-30)
     typical = sizes.sum(axis=0) / np.maximum(np.count_nonzero(sizes, axis=0), 1)
     balanced = np.sqrt(2.0**33 * typical / totals)
     spare = 2.0**17 * sizes.max(axis=0) / totals  # what 16-bit weights leave unused

@@ -10,6 +10,7 @@ from rbfgen.lower.fixed.bound import Partition
 from rbfgen.lower.fixed.stages import INT32_MAX, Outputs, Sums
 from rbfgen.lower.interface import Ranges, to_float32
 from rbfgen.model import Network
+from rbfgen.portable import cholesky, cholesky_solve, gram, log2, matmul
 
 _HEADROOM = 0.97  # for rounding and re-solving; the final integers are checked
 _MOST_RESOLVED_CENTERS = 1024
@@ -36,18 +37,23 @@ class SumProblem:
         most = self.boxes.peak + self.activation_errors
         least = np.maximum(self.boxes.floor - self.activation_errors, 0)
         positive, negative = np.maximum(weights, 0), np.minimum(weights, 0)
-        tail = (self.z_size + self.z_error) @ np.abs(linear)
-        low = (least @ positive + most @ negative).min(axis=0) - tail
-        return low, (most @ positive + least @ negative).max(axis=0) + tail
+        tail = matmul(self.z_size + self.z_error, np.abs(linear))
+        low = (matmul(least, positive) + matmul(most, negative)).min(axis=0) - tail
+        return low, (matmul(most, positive) + matmul(least, negative)).max(axis=0) + tail
 
     def bound(self, weights: Floats, bias: Floats, linear: Floats) -> Floats:
         """The most that sums made with these numbers can differ from the exact ones."""
-        noise = self.activation_errors @ np.abs(weights)
+        noise = matmul(self.activation_errors, np.abs(weights))
         change = weights - self.weights
         up, down = np.maximum(change, 0), np.minimum(change, 0)
         peak, floor, offset = self.boxes.peak, self.boxes.floor, bias - self.bias
-        drift = np.maximum(offset + peak @ up + floor @ down, -offset - floor @ up - peak @ down)
-        tail = self.z_size @ np.abs(linear - self.linear) + self.z_error @ np.abs(linear)
+        drift = np.maximum(
+            offset + matmul(peak, up) + matmul(floor, down),
+            -offset - matmul(floor, up) - matmul(peak, down),
+        )
+        tail = matmul(self.z_size, np.abs(linear - self.linear)) + matmul(
+            self.z_error, np.abs(linear)
+        )
         return np.asarray((noise + drift).max(axis=0) + tail)
 
 
@@ -119,7 +125,7 @@ def _place_sums(problem: SumProblem, ranges: Ranges, scales: Floats) -> tuple[Fl
         np.abs(problem.weights).max(axis=0) * dropped / problem.amplitude / word,
         np.abs(problem.linear).max(axis=0) * dropped / 2**31,
     ])  # fmt: skip
-    shift = np.clip(np.floor(np.log2(_HEADROOM / crowding / scales)), -24, 30)
+    shift = np.clip(np.floor(log2(_HEADROOM / crowding / scales)), -24, 30)
     # Classes are compared by their sums, so all of them share one shift.
     return base, np.full(len(shift), shift.min()) if network.classes else shift
 
@@ -130,7 +136,7 @@ def _round_sums(
     """Each sum takes the rounding that does best on held-out probes. None if a sum may overflow."""
     weight_step = problem.amplitude / units
     linear = np.rint(problem.linear * units) / units
-    targets = samples.sums - samples.z @ linear
+    targets = samples.sums - matmul(samples.z, linear)
     fit, check = slice(0, None, 2), slice(1, None, 2)
     candidates = [np.rint(problem.weights / weight_step) * weight_step]
     if problem.network.head != "vote" and 0 < problem.network.n_centers <= _MOST_RESOLVED_CENTERS:
@@ -140,7 +146,7 @@ def _round_sums(
 
     biases, bounds, costs = [], [], []
     for weights in candidates:
-        residuals = targets - samples.activations @ weights
+        residuals = targets - matmul(samples.activations, weights)
         start = np.rint((residuals[fit].mean(axis=0) - zero) * units)
         bias = start / units + zero
         reach = np.abs((np.array(problem.extremes(weights, linear)) + bias - zero) * units)
@@ -166,14 +172,16 @@ def _round_sums(
 def _resolve(weights: Floats, step: Floats, activations: Floats, targets: Floats) -> Floats:
     """Fit the chip's own activations, then round each weight in turn as the rest make up for it."""
     centred = activations - activations.mean(axis=0)
-    gram = centred.T @ centred
+    products = gram(centred)
     # The damping keeps the weights near the exact ones, on which the guaranteed bound rests.
-    gram[np.diag_indices_from(gram)] += 0.1 * gram.diagonal().mean() + 1e-9
-    wanted = weights + np.linalg.solve(gram, centred.T @ (targets - activations @ weights))
-    factor = np.linalg.cholesky(gram).T
+    products[np.diag_indices_from(products)] += 0.1 * products.diagonal().mean() + 1e-9
+    lower = cholesky(products)
+    wanted = weights + cholesky_solve(
+        lower, matmul(centred.T, targets - matmul(activations, weights))
+    )
     rounded = wanted.copy()
     for row in reversed(range(len(wanted))):
-        owed = factor[row, row + 1 :] @ (wanted - rounded)[row + 1 :] / factor[row, row]
+        owed = matmul(lower[row + 1 :, row], (wanted - rounded)[row + 1 :]) / lower[row, row]
         rounded[row] = np.rint((wanted[row] + owed) / step) * step
     return rounded
 

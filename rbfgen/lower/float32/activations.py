@@ -1,6 +1,7 @@
 """The basis functions as float32 C computes them, each with its stated error."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
@@ -8,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from rbfgen.arrays import Array
+from rbfgen.portable import exp, log
 
 EXPONENT_UNIT = 2.0**23  # one octave, in the bits of a float
 _LUT_INTERVALS = 128
@@ -37,13 +39,13 @@ class Activation:
             return self._gaussian(t)
         exact = self.method == "libm"
         if self.basis == "thin_plate":
-            return np.asarray(t * (np.log(np.maximum(t, 1e-30)) if exact else self._log(t)))
+            return np.asarray(t * (_rounded(log, np.maximum(t, 1e-30)) if exact else self._log(t)))
         inverse = 1 / np.sqrt(1 + t) if exact else self._inverse_root(1 + t)
         return np.asarray(inverse * (1 + t) if self.basis == "multiquadric" else inverse)
 
     def _gaussian(self, t: Array) -> Array:
         if self.method == "libm":
-            return np.asarray(np.exp(-t))
+            return _rounded(exp, -t)
         near = t < (self.cutoff or np.inf)
         whole = np.where(near, t, 0).astype(np.int32)
         if self.method == "poly":
@@ -69,6 +71,11 @@ class Activation:
         rest = (x.view(np.int32) - (octaves << 23)).view(np.float32) - 1
         series = np.polynomial.polynomial.polyval(rest, self.constants)
         return np.asarray(octaves.astype(np.float32) * math.log(2) + rest * series)
+
+
+def _rounded(function: Callable[[Array], Array], x: Array) -> Array:
+    """What the best libm would give: NumPy's own float32 functions differ between CPUs."""
+    return function(x.astype(np.float64)).astype(np.float32)
 
 
 def _nodes(low: float, high: float) -> Array:

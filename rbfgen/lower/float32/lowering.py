@@ -22,6 +22,7 @@ from rbfgen.lower.tiling import (
     tile_in_order,
 )
 from rbfgen.model import Network
+from rbfgen.portable import exp2, log2, matmul
 from rbfgen.targets import Target
 
 _GOOD_ENOUGH = 5e-6  # of an output's range: a faster form may err by this much
@@ -93,8 +94,8 @@ def _can_factor(geometry: Geometry, network: Network, scales: Floats) -> bool:
     origin = np.clip(geometry.centers.mean(axis=0), *geometry.box)
     z = np.abs(np.array(geometry.box) - origin).max(axis=0) * geometry.stretch[0, 0]
     centers = np.abs(geometry.centers - origin) * geometry.stretch[0, 0]
-    octaves = max(z @ z, 2 * (centers @ z).max(), np.square(centers).sum(axis=1).max())
-    sizes = np.log2([scales.min(), scales.max(), np.abs(network.weights).sum() + scales.max()])
+    octaves = max(matmul(z, z), 2 * matmul(centers, z).max(), np.square(centers).sum(axis=1).max())
+    sizes = log2([scales.min(), scales.max(), np.abs(network.weights).sum() + scales.max()])
     return bool(octaves <= _MOST_FACTORED_OCTAVES and octaves + np.abs(sizes).max() <= 100)
 
 
@@ -111,13 +112,13 @@ def _assemble(
     weights = geometry.padded(network.weights) / activation.amplitude
     if form == "factored":
         norms = np.square(front.distances.centers.astype(np.float64) / 2).sum(axis=1)
-        weights = weights * 2 ** -(norms[:, None] / activation.unit) / activation.amplitude
+        weights = weights * exp2(-norms[:, None] / activation.unit) / activation.amplitude
     elif cutoff and geometry.t_max.max() > cutoff:
         activation = replace(activation, cutoff=float(to_float32(cutoff * activation.unit)))
     bias, linear = network.bias, geometry.along_axes(network.linear)
     if linear is not None:
         linear = linear / front.axis_gain[:, None]
-        bias, linear = bias - front.axis_shift @ linear, to_float32(linear)
+        bias, linear = bias - matmul(front.axis_shift, linear), to_float32(linear)
     tiling = _tile(network, form, geometry.n_axes, target)
     return FloatProgram(
         network,
@@ -166,10 +167,10 @@ def _check_magnitudes(program: FloatProgram) -> None:
     basis_max = 2.0 if program.network.basis == "gaussian" else 100 * (1 + t_max)
     sums = basis_max * np.abs(program.weights.astype(np.float64)).sum(axis=0).max()
     sums += np.abs(program.bias).max() + (
-        0 if program.linear is None else (z @ np.abs(program.linear)).max()
+        0 if program.linear is None else matmul(z, np.abs(program.linear)).max()
     )
     spread = float(np.square(geometry.farthest * front.axis_gain).sum(axis=1).max())
-    largest = np.max([sums, t_max * program.activation.unit, spread, z @ z])
+    largest = np.max([sums, t_max * program.activation.unit, spread, matmul(z, z)])
     if not (largest < _LARGEST and front.inputs.scale.all()):
         raise CheckFailed(
             "this model's numbers overflow a C float. Change the units of its largest or smallest "
