@@ -8,6 +8,7 @@ import numpy as np
 
 from rbfgen.lower.fixed.reference import fall_within_step
 from rbfgen.lower.fixed.stages import Q31_FRACTION_BITS, Exponential
+from rbfgen.portable import exp2, same_on_every_cpu
 
 Q15_MOST_AMPLITUDE = 32_700.0
 _LN2 = math.log(2)
