@@ -17,7 +17,7 @@ from rbfgen.cli.common import print_table
 from rbfgen.emit import ExportOptions, generate
 from rbfgen.lower import FixedProgram
 from rbfgen.model import Classes, Network
-from rbfgen.model.familiar import fit_familiar
+from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.run import Firmware
 
 BUILDS = [("cortex-m4f", "float32"), ("cortex-m4f", "q15"), ("cortex-m0plus", "q15")]
@@ -62,7 +62,7 @@ def model_for(feature: str, shape: Shape, n_outputs: int) -> tuple[Network, np.n
     if feature == "step":
         network = replace(network, lags=max(1, network.n_inputs // (n_outputs + 1)))
     typical = np.random.default_rng(0).normal(size=(1000, network.n_inputs))
-    return replace(network, familiar=fit_familiar(typical)), rows
+    return replace(network, novelty_layer=fit_novelty_layer(typical)), rows
 
 
 def cycles(feature: str, shape: Shape, n_outputs: int, target: str, precision: str) -> float | None:

@@ -7,7 +7,7 @@ from rbfgen.emit.generate import Generated
 from rbfgen.emit.packages import wastes_avr_ram
 from rbfgen.emit.rebuild import settings
 from rbfgen.emit.record import Record
-from rbfgen.model.familiar import covers_box
+from rbfgen.model.novelty import covers_box
 from rbfgen.model.series import sample_names
 
 _SAME_TO_FIRMWARE = ("--exp", "--tolerance")
@@ -22,7 +22,7 @@ def remarks(generated: Generated, package: str | None, earlier: Record | None) -
             "The earlier export had options that this one lacks. To keep them, export again "
             f"with: {shlex.join(dropped)}"
         )
-    familiar = program.network.familiar
+    familiar = program.network.novelty_layer
     if generated.extras.novelty and familiar and covers_box(familiar, program.ranges.inputs):
         yield (
             "No accepted input can pass the novelty threshold, so novelty tells no more than "

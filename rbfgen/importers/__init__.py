@@ -7,7 +7,7 @@ from rbfgen.importers.check import check_against_source
 from rbfgen.importers.space import Space
 from rbfgen.importers.wrappers import convert, fitted_names
 from rbfgen.model import Network
-from rbfgen.model.assemble import assemble, read_sample
+from rbfgen.model.sample import read_sample
 
 __all__ = ["from_estimator"]
 
@@ -22,6 +22,6 @@ def from_estimator(model: Any, X: Any, *, output_names: Sequence[str] | None = N
     """
     names = fitted_names(model)
     sample = read_sample(X, names)
-    network = assemble(convert(model, Space.of(sample)), sample, output_names)
+    network = Network.from_expansion(convert(model, Space.of(sample)), sample, output_names)
     check_against_source(network, model, sample, names)
     return network

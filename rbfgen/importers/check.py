@@ -13,7 +13,7 @@ from rbfgen.errors import CheckFailed
 from rbfgen.importers.steps import as_fitted, transform_rows
 from rbfgen.importers.wrappers import chain
 from rbfgen.model import Network
-from rbfgen.model.assemble import Sample
+from rbfgen.model.sample import Sample
 
 # Shares of an output's range. The looser one is for weights so large that float64 is noisy.
 _TOLERANCE = 1e-5

@@ -8,9 +8,9 @@ from scipy.sparse import issparse
 
 from rbfgen.arrays import Floats
 from rbfgen.errors import InputError
-from rbfgen.model.assemble import Sample
 from rbfgen.model.expansion import Expansion
 from rbfgen.model.limits import MAX_CENTERS, check_count
+from rbfgen.model.sample import Sample
 
 
 @dataclass(frozen=True, eq=False)

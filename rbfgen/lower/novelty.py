@@ -56,7 +56,7 @@ class Novelty:
 
 
 def lower_novelty(program: FloatProgram | reference.FixedProgram) -> Novelty:
-    layer = program.network.familiar
+    layer = program.network.novelty_layer
     if layer is None:
         raise InputError(
             "this model does not describe its training data, so it has no novelty. "

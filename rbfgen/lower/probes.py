@@ -21,7 +21,10 @@ def probe_rows(
     trained = np.clip([(c.low, c.high) for c in network.inputs], low[:, None], high[:, None])
     rows = rng.uniform(trained[:, 0], trained[:, 1], (count, network.n_inputs))
     kinds = rng.choice(["centers", "data", "trained", "accepted"], count, p=[0.5, 0.3, 0.1, 0.1])
-    for kind, layer in (("centers", network.layer), ("data", network.familiar or network.layer)):
+    for kind, layer in (
+        ("centers", network.layer),
+        ("data", network.novelty_layer or network.layer),
+    ):
         if layer.n_centers:
             near = _around(layer, count, rng)
             # Wide centres throw points far past the data; there the even draw stands in.

@@ -5,6 +5,7 @@ from rbfgen.model.classes import Classes, Label
 from rbfgen.model.columns import Column, describe_columns
 from rbfgen.model.layer import Layer
 from rbfgen.model.network import Network, load
+from rbfgen.model.provenance import TrainedFor, Validation
 
 __all__ = [
     "BASES",
@@ -14,6 +15,8 @@ __all__ = [
     "Label",
     "Layer",
     "Network",
+    "TrainedFor",
+    "Validation",
     "describe_columns",
     "load",
 ]

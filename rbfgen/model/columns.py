@@ -1,4 +1,4 @@
-"""Named inputs and outputs, with the ranges seen in training."""
+"""Named inputs and outputs, with the ranges seen in training and those that the C accepts."""
 
 import math
 from collections.abc import Sequence
@@ -17,15 +17,24 @@ class Column:
     low: float
     high: float
     whole: bool = False  # training saw only whole numbers
+    accepted: tuple[float, ...] = ()  # (low, high); left empty, it is `default_accepted`
+    clips: bool = False  # an output that saturates at its accepted range, which is no fault
 
     def __post_init__(self) -> None:
         check_count("characters in a column name", len(self.name), MAX_NAME_LENGTH)
         object.__setattr__(self, "low", float(self.low))
         object.__setattr__(self, "high", float(self.high))
         object.__setattr__(self, "whole", bool(self.whole))
-        if not (math.isfinite(self.high - self.low) and self.low <= self.high):
+        self._check_range(self.low, self.high)
+        if self.accepted:
+            self._check_range(*self.accepted)
+        accepted = tuple(map(float, self.accepted)) or self.default_accepted
+        object.__setattr__(self, "accepted", accepted)
+
+    def _check_range(self, low: float, high: float) -> None:
+        if not (math.isfinite(high - low) and low <= high):
             raise InputError(
-                f"column {self.name!r} has the range {self.low} to {self.high}; "
+                f"column {self.name!r} has the range {low} to {high}; "
                 "a range must be finite and ascending."
             )
 
@@ -35,8 +44,8 @@ class Column:
         return (self.high - self.low) or abs(self.low) or 1.0
 
     @property
-    def accepted(self) -> tuple[float, float]:
-        """The training range, with a quarter of its span added on each side."""
+    def default_accepted(self) -> tuple[float, float]:
+        """For a file that stores none, as in version 1: a quarter of the span on each side."""
         return self.low - self.span / 4, self.high + self.span / 4
 
 

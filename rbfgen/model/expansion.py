@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rbfgen.arrays import Floats, Ints
 from rbfgen.errors import InputError
-from rbfgen.model.classes import Classes
+from rbfgen.model.classes import Classes, Label
 from rbfgen.model.layer import Layer
+from rbfgen.model.limits import frozen_array
+from rbfgen.model.sample import Sample
 
 _ROUNDING = 1e-12
 
@@ -40,6 +43,49 @@ class Expansion:
             slopes=self.slopes @ mixture,
             output_names=None,
         )
+
+
+def plain_expansion(
+    sample: Sample,
+    centers: ArrayLike,
+    widths: ArrayLike,
+    weights: ArrayLike,
+    bias: ArrayLike,
+    linear: ArrayLike | None,
+    basis: str,
+    labels: Sequence[Label] | None,
+) -> Expansion:
+    """The arguments of Network.from_arrays, checked."""
+    n_inputs = len(sample.columns)
+    k = len(np.atleast_1d(frozen_array("centers", centers)))
+    points = frozen_array("centers", centers, (k, n_inputs))
+    sigmas = frozen_array("widths", widths, (), (k,), (1, 1), (k, 1), (1, n_inputs), (k, n_inputs))
+    if (sigmas <= 0).any():
+        raise InputError("widths must be positive.")
+    given = frozen_array("weights", weights)
+    n_sums = given.shape[1] if given.ndim == 2 else 1
+    if given.shape not in ((k,), (k, n_sums)) or not n_sums:
+        raise InputError(f"weights has shape {given.shape}; it must be ({k},) or ({k}, outputs).")
+    offsets = frozen_array("bias", bias, (), (n_sums,), (n_sums, 1), (1, n_sums)).ravel()
+    slopes = np.zeros((n_inputs, n_sums))
+    if linear is not None:
+        flat = [(n_inputs,)] if n_sums == 1 else []
+        slopes = frozen_array("linear", linear, slopes.shape, *flat).reshape(slopes.shape)
+    classes = None
+    if labels is not None:
+        classes = Classes("class", tuple(labels), "binary" if n_sums == 1 else "argmax")
+        if classes.n_sums != n_sums:
+            raise InputError(f"there are {len(labels)} labels, but weights has {n_sums} columns.")
+    return Expansion(
+        matrix=np.eye(n_inputs),
+        centers=points - sample.middle,
+        inverse_widths=1 / (sigmas if sigmas.ndim == 2 else sigmas.reshape(-1, 1)),
+        weights=given.reshape(k, n_sums),
+        bias=offsets + sample.middle @ slopes,
+        slopes=slopes,
+        basis=basis,
+        classes=classes,
+    )
 
 
 def add(terms: Sequence[Expansion]) -> Expansion:

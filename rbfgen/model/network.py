@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -17,9 +17,13 @@ from rbfgen.files import write_together
 from rbfgen.model import storage
 from rbfgen.model.bases import BASES
 from rbfgen.model.classes import Classes, Label
-from rbfgen.model.columns import Column
+from rbfgen.model.columns import Column, describe_columns
+from rbfgen.model.expansion import Expansion, cheapest_layer, plain_expansion
 from rbfgen.model.layer import Layer
 from rbfgen.model.limits import MAX_OUTPUTS, check_count, frozen_array
+from rbfgen.model.novelty import fit_novelty_layer
+from rbfgen.model.provenance import TrainedFor, Validation
+from rbfgen.model.sample import Sample, read_sample
 from rbfgen.portable import matmul
 
 
@@ -41,9 +45,13 @@ class Network:
     basis: str = "gaussian"
     linear: Floats | None = None
     # Covers the training data: an input is novel when every squared distance is above 1.
-    familiar: Layer | None = None
+    novelty_layer: Layer | None = None
     # If not 0, `inputs` is this many past samples, newest first. Each ends with the outputs.
     lags: int = 0
+    # Rows like those of training, on which export counts the labels that rounding changes.
+    typical_rows: Floats | None = None
+    validation: Validation | None = None
+    trained_for: TrainedFor = field(default_factory=TrainedFor)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "inputs", tuple(self.inputs))
@@ -54,9 +62,13 @@ class Network:
             "weights": (self.n_centers, n_weights or self.n_sums),
             "bias": (self.n_sums,),
             "linear": (self.layer.n_axes, self.n_sums),
+            "typical_rows": (
+                1 if self.typical_rows is None else len(self.typical_rows) or 1,
+                self.n_inputs,
+            ),
         }
         for name, shape in shapes.items():
-            if name != "linear" or self.linear is not None:
+            if name in ("weights", "bias") or getattr(self, name) is not None:
                 object.__setattr__(self, name, frozen_array(name, getattr(self, name), shape))
 
     def _check_structure(self) -> None:
@@ -65,12 +77,12 @@ class Network:
         if bool(self.outputs) == (self.classes is not None):
             raise InputError("a network has either outputs or classes.")
         check_count("outputs", len(self.outputs), MAX_OUTPUTS)
-        for layer in (self.layer, self.familiar):
+        for layer in (self.layer, self.novelty_layer):
             if layer is not None and len(layer.offset) != self.n_inputs:
                 raise InputError(
                     f"{self.n_inputs} inputs are named, but offset has {len(layer.offset)}."
                 )
-        if self.familiar is not None and not self.familiar.n_centers:
+        if self.novelty_layer is not None and not self.novelty_layer.n_centers:
             raise InputError("familiar needs at least one centre.")
         for names in (self.input_names, self.output_names):
             if len(set(names)) != len(names):
@@ -81,6 +93,11 @@ class Network:
                 raise InputError("center_counts must add up to the number of centres.")
             if self.linear is not None:
                 raise InputError("the vote rule takes no linear term.")
+        if (found := self.validation) and not (
+            len(found.rmse) == len(found.worst_error) == len(self.outputs)
+            and (found.accuracy is None) == (self.classes is None)
+        ):
+            raise InputError("validation needs an accuracy, or both errors of each output.")
         if self.lags and (
             self.classes
             or self.n_inputs % self.lags
@@ -112,11 +129,35 @@ class Network:
         typical rows, which set the ranges. With `labels` the largest y names the class; if there
         is one y, the second label is chosen where y >= 0.
         """
-        from rbfgen.model.assemble import assemble, plain_expansion, read_sample  # imports Network
-
         sample = read_sample(X, input_names)
         source = plain_expansion(sample, centers, widths, weights, bias, linear, basis, labels)
-        return assemble(source, sample, output_names)
+        return cls.from_expansion(source, sample, output_names)
+
+    @classmethod
+    def from_expansion(
+        cls, source: Expansion, sample: Sample, output_names: Sequence[str] | None
+    ) -> "Network":
+        """The network of `source`, with its ranges and novelty threshold taken from `sample`."""
+        classes, n_sums = source.classes, len(source.bias)
+        names = source.output_names if output_names is None else output_names
+        names = [names] if isinstance(names, str) else names
+        if names is not None and len(names) != (wanted := 1 if classes else n_sums):
+            raise InputError(f"output_names has {len(names)} names, but the model needs {wanted}.")
+        layer, linear = cheapest_layer(source, sample.middle, sample.spans)
+        network = cls(
+            inputs=sample.columns,
+            layer=layer,
+            weights=source.weights,
+            bias=source.bias,
+            outputs=() if classes else describe_columns(np.zeros((1, n_sums))),
+            classes=replace(classes, column=names[0]) if classes and names else classes,
+            basis=source.basis,
+            linear=linear,
+            novelty_layer=fit_novelty_layer(sample.rows),
+        )
+        if classes:
+            return network
+        return replace(network, outputs=describe_columns(network.sums(sample.rows), names, "y"))
 
     def __repr__(self) -> str:
         return (
@@ -157,7 +198,9 @@ class Network:
     @cached_property
     def fingerprint(self) -> int:
         """32 bits that identify this model in deployed firmware."""
-        return int.from_bytes(hashlib.sha256(storage.canonical(self)).digest()[:4], "big")
+        # Always stamped as version 1, so that a newer format leaves a model's hash as it was.
+        digest = hashlib.sha256(storage.canonical(self, version=1)).digest()
+        return int.from_bytes(digest[:4], "big")
 
     @cached_property
     def dense_weights(self) -> Floats:
@@ -220,14 +263,20 @@ class Network:
     def scores(self, X: ArrayLike) -> Floats:
         """What the C's `predict` gives, outputs or class scores: shape (rows, n_outputs)."""
         sums = self.sums(X)
-        return self.classes.scores(sums) if self.classes else sums
+        return self.classes.scores(sums) if self.classes else self.clipped(sums)
+
+    def clipped(self, sums: Floats) -> Floats:
+        """A regressor's sums, with each output that saturates held within its limits."""
+        limits = [column.accepted if column.clips else (-np.inf, np.inf) for column in self.outputs]
+        return np.asarray(np.clip(sums, *np.transpose(limits)))
 
     def predict(self, X: ArrayLike) -> Array:
         """Labels, or outputs: shape (rows,) for one output, and else (rows, outputs)."""
         sums = self.sums(X)
         if self.classes:
             return np.array(self.classes.labels)[self.classes.choose(sums)]
-        return sums[:, 0] if self.n_outputs == 1 else sums
+        outputs = self.clipped(sums)
+        return outputs[:, 0] if self.n_outputs == 1 else outputs
 
     def jacobian(self, X: ArrayLike) -> Floats:
         """Each sum's derivative by each raw input: shape (rows, n_sums, n_inputs)."""
@@ -254,7 +303,7 @@ class Network:
 
     def novelty(self, X: ArrayLike) -> Floats:
         """How far each row lies from the training data. Above 1, it is novel."""
-        layer = self.familiar
+        layer = self.novelty_layer
         if layer is None:
             raise InputError("this model does not describe its training data. Train it again.")
         return map_chunks(

@@ -20,9 +20,10 @@ from rbfgen.model.bases import BASES
 from rbfgen.model.classes import Classes, Label
 from rbfgen.model.columns import Column
 from rbfgen.model.layer import Layer
+from rbfgen.model.provenance import HeldOut, TrainedFor, Validation
 
 FORMAT = "rbfgen"
-VERSION = 1
+VERSION = 2
 
 Matrix: TypeAlias = list[list[float]]
 Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
@@ -43,6 +44,8 @@ class _Column(_Strict):
     low: float
     high: float
     whole: bool = False
+    accepted: Annotated[tuple[float, ...], msgspec.Meta(min_length=2, max_length=2)] = ()
+    clips: bool = False
 
 
 class _Classes(_Strict):
@@ -61,6 +64,19 @@ class _Layer(_Strict):
     projection: Matrix | None = None
 
 
+class _Validation(_Strict):
+    held_out: HeldOut
+    description: str
+    rmse: list[float] = []
+    worst_error: list[float] = []
+    accuracy: float | None = None
+
+
+class _TrainedFor(_Strict):
+    target: str | None = None
+    precision: Literal["float32", "q15", "q31", "auto"] | None = None
+
+
 class _Document(_Strict, kw_only=True):
     format: str
     version: int
@@ -73,16 +89,33 @@ class _Document(_Strict, kw_only=True):
     weights: Matrix
     bias: list[float]
     linear: Matrix | None = None
-    familiar: _Layer | None = None
+    novelty_layer: _Layer | None = msgspec.field(default=None, name="familiar")
+    typical_rows: Matrix | None = None
+    validation: _Validation | None = None
+    trained_for: _TrainedFor | None = None
 
 
-_BUILDERS: dict[type, Callable[..., Any]] = {_Column: Column, _Classes: Classes, _Layer: Layer}
+_BUILDERS: dict[type, Callable[..., Any]] = {
+    _Column: Column,
+    _Classes: Classes,
+    _Layer: Layer,
+    _Validation: Validation,
+    _TrainedFor: TrainedFor,
+}
 
 
-def canonical(network: Any) -> bytes:
-    """The model as compact JSON, whose bytes depend on nothing else."""
+def canonical(network: Any, version: int = VERSION) -> bytes:
+    """The model as compact JSON, whose bytes depend on nothing else. Defaults are left out."""
     fields = msgspec.to_builtins(dataclasses.asdict(network), enc_hook=np.ndarray.tolist)
-    stamped = {"format": FORMAT, "version": VERSION, **fields}
+    fields["familiar"] = fields.pop("novelty_layer")
+    for column, stored in zip(
+        network.inputs + network.outputs, fields["inputs"] + fields["outputs"], strict=True
+    ):
+        if column.accepted == column.default_accepted:
+            del stored["accepted"]
+    if network.trained_for == TrainedFor():
+        del fields["trained_for"]
+    stamped = {"format": FORMAT, "version": version, **fields}
     return msgspec.json.encode(msgspec.convert(stamped, _Document))
 
 
@@ -164,8 +197,8 @@ def _check_overflow(network: Any) -> None:
         if network.linear is not None:
             sums += (points @ np.abs(network.linear)).sum()
         bounds = [distance, 2 * sums, *(np.ptp(column.accepted) for column in network.outputs)]
-        if network.familiar is not None:
-            bounds.append(_largest_steps(network.familiar, ranges)[1])
+        if network.novelty_layer is not None:
+            bounds.append(_largest_steps(network.novelty_layer, ranges)[1])
     if not np.isfinite(bounds).all():
         raise InputError("its numbers are so large that predictions overflow. Train it again.")
 
@@ -196,4 +229,5 @@ def _fields(struct: msgspec.Struct) -> dict[str, Any]:
             return tuple(map(build, value))
         return value
 
-    return {name: build(value) for name, value in msgspec.structs.asdict(struct).items()}
+    given = msgspec.structs.asdict(struct).items()
+    return {name: build(value) for name, value in given if value is not None}

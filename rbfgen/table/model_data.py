@@ -39,8 +39,8 @@ def read_model_data(
     lags = network.lags
     names = sample_names(network) if lags else network.input_names
     used = np.array(network.layer.used_inputs.reshape(-1, len(names)).any(axis=0))
-    if network.familiar is not None:
-        used |= network.familiar.used_inputs.reshape(-1, len(names)).any(axis=0)
+    if network.novelty_layer is not None:
+        used |= network.novelty_layer.used_inputs.reshape(-1, len(names)).any(axis=0)
     if lags:
         used[-network.n_outputs :] = True
     with open_table(path, reading) as table:

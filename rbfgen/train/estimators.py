@@ -112,7 +112,7 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, _RBFEstimator):  # type: ig
 
     def predict(self, X: ArrayLike) -> Floats:
         rows = self._rows(X)
-        return self.network_.sums(rows).reshape(len(rows), *self._output_shape)
+        return self.network_.scores(rows).reshape(len(rows), *self._output_shape)
 
 
 class RBFClassifier(ClassifierMixin, _RBFEstimator):  # type: ignore[misc]

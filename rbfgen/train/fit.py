@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from rbfgen.emit import generate
 from rbfgen.errors import CheckFailed
 from rbfgen.model import Network
-from rbfgen.model.familiar import fit_familiar
+from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.train.budget import Budget
 from rbfgen.train.classic import ClassicSearch
 from rbfgen.train.exportable import finish_exportable, quantisation_loss
@@ -47,8 +47,8 @@ def _train(examples: Examples, settings: Settings) -> Trained:
         finished, price = _best_within(budget, search)
     else:
         finished, price = finish_exportable(problem, search, search.choose(search.run())), None
-    familiar = examples.familiar or fit_familiar(examples.X, settings.seed)
-    network = replace(finished.network, familiar=familiar)
+    novelty_layer = examples.novelty_layer or fit_novelty_layer(examples.X, settings.seed)
+    network = replace(finished.network, novelty_layer=novelty_layer)
     return Trained(network, summarise(problem, settings, finished, price))
 
 

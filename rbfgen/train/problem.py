@@ -30,7 +30,7 @@ class Examples:
     sample_weight: Floats | None = None
     lags: int = 0
     # For fitting to another network:
-    familiar: Layer | None = None
+    novelty_layer: Layer | None = None
     close_enough: float | None = None  # a loss that is not worth more centres
     most_centers: int = MAX_TRAINED_CENTERS
 

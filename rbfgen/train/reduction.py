@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 from rbfgen.arrays import Array, Floats
 from rbfgen.errors import InputError
 from rbfgen.model import Column, Network, describe_columns, metrics
-from rbfgen.model.familiar import fit_familiar
+from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.train.fit import Trained, train
 from rbfgen.train.problem import Examples
 from rbfgen.train.search import on_one_thread
@@ -86,7 +86,7 @@ def _examples(large: Network, X: ArrayLike, y: ArrayLike | None, settings: Setti
         classes,
         np.r_[np.ones(len(rows)), np.full(len(extra), weight)],
         large.lags,
-        familiar=large.familiar or fit_familiar(rows, settings.seed),
+        novelty_layer=large.novelty_layer or fit_novelty_layer(rows, settings.seed),
         close_enough=_CLOSE_ENOUGH[bool(classes)],
         most_centers=max(1, large.n_centers),
     )

@@ -106,8 +106,8 @@ def _right_probabilities(
 
 def _right_novelty(firmware: Firmware, generated: Generated, rows: Array) -> Bools:
     program = generated.program
-    assert program.network.familiar is not None
-    used = program.network.familiar.used_inputs
+    assert program.network.novelty_layer is not None
+    used = program.network.novelty_layer.used_inputs
     statuses = input_statuses(rows[:, used], to_float32(program.ranges.inputs[used]))
     scores = np.full(len(rows), float(MOST_NOVELTY))
     scores[statuses == OK] = np.minimum(program.network.novelty(rows[statuses == OK]), MOST_NOVELTY)

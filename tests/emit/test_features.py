@@ -10,7 +10,7 @@ from rbfgen.emit import FEATURES, ExportOptions, generate
 from rbfgen.errors import InputError
 from rbfgen.lower import INVALID_INPUT, OK, OUT_OF_RANGE
 from rbfgen.model import BASES, describe_columns
-from rbfgen.model.familiar import fit_familiar
+from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.model.series import lagged_names
 from rbfgen.run import Firmware
 from tests.emit.built import PRECISIONS, build, float_rows, whole_rows
@@ -28,7 +28,7 @@ def shim(body, word="float"):
 
 def familiar_network(*shape, **options):
     network, X = random_network(*shape, **options)
-    return replace(network, familiar=fit_familiar(X)), X
+    return replace(network, novelty_layer=fit_novelty_layer(X)), X
 
 
 @each_precision

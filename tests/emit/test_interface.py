@@ -13,7 +13,7 @@ from rbfgen.emit.text import readable_range
 from rbfgen.errors import CheckFailed
 from rbfgen.lower import OK
 from rbfgen.model import Column
-from rbfgen.model.familiar import fit_familiar
+from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.run import Firmware
 from tests.support import random_network, rbfgen_cli
 
@@ -102,7 +102,7 @@ def test_the_usage_examples_compile_and_agree():
 
 def test_a_classifiers_usage_and_integer_macros():
     network, X = random_network(2, 5, head="binary")
-    network = replace(network, familiar=fit_familiar(X))
+    network = replace(network, novelty_layer=fit_novelty_layer(X))
     generated = generate(network, ExportOptions(precision="q31", features=["novelty"]))
     floats, integers = usages(generated)
     caller = f"""#include "model.h"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from rbfgen.emit import ExportOptions, generate
-from rbfgen.model.familiar import fit_familiar
+from rbfgen.model.novelty import fit_novelty_layer
 from tests.support import need, random_network
 
 DEVIATIONS = Path(__file__).parents[2] / "docs" / "safety.md"
@@ -37,7 +37,7 @@ EXPORTS = [
 def test_only_listed_deviations_remain(shape, options, tmp_path):
     need("cppcheck")
     network, X = random_network(**shape)
-    network = replace(network, familiar=fit_familiar(X), lags=3 * (network.n_inputs == 9))
+    network = replace(network, novelty_layer=fit_novelty_layer(X), lags=3 * (network.n_inputs == 9))
     for name, text in generate(network, ExportOptions("cortex-m", **options)).files.items():
         (tmp_path / name).write_text(text)
     command = ["cppcheck", "--quiet", "--addon=misra", "--enable=warning,style,portability"]

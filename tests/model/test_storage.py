@@ -34,7 +34,7 @@ def path(tmp_path_factory):
 def test_round_trip_is_exact(path, made, with_familiar):
     network, X = made
     if with_familiar and network.n_centers:
-        network = replace(network, familiar=network.layer)
+        network = replace(network, novelty_layer=network.layer)
     network.save(path)
     saved, loaded = path.read_bytes(), load(path)
     np.testing.assert_equal(asdict(loaded), asdict(network))
@@ -100,7 +100,7 @@ REFUSED = {
     "empty": ("", "not a valid model file"),
     "a table": ("x,y\n1,2\n", "not a valid model file"),
     "other JSON": ('{"format": "onnx", "version": 1}', "not an rbfgen model"),
-    "newer": ('{"format": "rbfgen", "version": 2, "graph": {}}', "version 2.*Upgrade rbfgen"),
+    "newer": ('{"format": "rbfgen", "version": 3, "graph": {}}', "version 3.*Upgrade rbfgen"),
     "nested": ('{"deep": ' + "[" * 100_000 + "]" * 100_000 + "}", "nested too deeply"),
     "nested weights": (edited("weights", to=[[[1.0]]]), r"weights\[0\]\[0\]"),
     "NaN": (edited("bias", 0, to=float("nan")), "on line 1, at 'NaN"),

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from rbfgen.emit import read_record
-from rbfgen.model.familiar import fit_familiar
+from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.model.series import lagged_names
 from tests.packages.helpers import export, exported, renamed, snapshot
 from tests.support import random_network
@@ -48,7 +48,7 @@ def test_a_name_without_its_unit_stands_for_all_of_its_lags(model):
 
 def test_a_novelty_that_cannot_fire(model):
     network, X = random_network(1, 4)
-    replace(network, familiar=fit_familiar(np.sort(X, axis=0)[::11])).save(model)
+    replace(network, novelty_layer=fit_novelty_layer(np.sort(X, axis=0)[::11])).save(model)
     assert exported(model, "--with", "novelty").stderr == ""
     narrow = ("--range", f"x0={X.min()}:{X.max()}")
     assert "No accepted input" in exported(model, "--with", "novelty", *narrow).stderr

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from rbfgen.model import describe_columns
-from rbfgen.model.familiar import fit_familiar
+from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.model.series import lagged_names
 from rbfgen.run import Firmware
 from tests.emit.built import STRICT
@@ -59,7 +59,7 @@ def test_the_checks_fit_an_avr(tmp_path):
 
 def test_every_function_has_its_cost_and_all_have_one_flash(tmp_path):
     network, X = random_network(2, 6, 3, head="argmax")
-    replace(network, familiar=fit_familiar(X)).save(model := tmp_path / "pump.json")
+    replace(network, novelty_layer=fit_novelty_layer(X)).save(model := tmp_path / "pump.json")
     source = exported(model, "--precision", "q15", "--with", "batch,proba,novelty,selftest")
     report = json.loads(verified(model, "--source", tmp_path, "--json", target="cortex-m0").stdout)
     costs = {cost["function"]: cost for cost in report["costs"] + report["optional_costs"]}

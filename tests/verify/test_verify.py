@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rbfgen.model.familiar import fit_familiar
+from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.targets import TARGETS
 from tests.support import need, random_network, rbfgen_cli
 from tests.verify.helpers import edit, exported, saved, verified, wrap
@@ -157,7 +157,7 @@ def test_the_selftest_is_run(tmp_path):
 def test_probabilities_and_novelty_are_checked(tmp_path, precision):
     network, X = random_network(3, 8, 3, head="argmax")
     model = tmp_path / "pump.json"
-    replace(network, familiar=fit_familiar(X)).save(model)
+    replace(network, novelty_layer=fit_novelty_layer(X)).save(model)
     source = exported(model, "--precision", precision, "--with", "proba,novelty")
     result = verified(model, "--source", tmp_path)
     assert (result.exit_code, result.stderr) == (0, "")

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from rbfgen.errors import InputError
 from rbfgen.model import Layer, describe_columns
-from rbfgen.model.familiar import MAX_ELLIPSOIDS, MAX_REACH, covers_box, fit_familiar
+from rbfgen.model.novelty import MAX_ELLIPSOIDS, MAX_REACH, covers_box, fit_novelty_layer
 from tests.support import random_network
 
 DRAWS = {
@@ -29,7 +29,7 @@ def novelty(layer, rows):
 def test_about_one_in_a_hundred_new_rows_at_most_is_flagged(draw, n_rows):
     rng = np.random.default_rng(0)
     trials = max(6, 3000 // n_rows)  # the share varies most between small tables
-    layers = [fit_familiar(draw(rng, (n_rows, 3)), seed) for seed in range(trials)]
+    layers = [fit_novelty_layer(draw(rng, (n_rows, 3)), seed) for seed in range(trials)]
     shares = [(novelty(layer, draw(rng, (2000, 3))) > 1).mean() for layer in layers]
     assert np.mean(shares) < 0.012
 
@@ -39,7 +39,7 @@ def test_a_hole_inside_the_input_box_is_novel():
     angles = rng.uniform(0, 2 * np.pi, 1000)
     ring = np.c_[np.cos(angles), np.sin(angles)] + rng.normal(0, 0.03, (1000, 2))
     units = np.array([1e-3, 1e4])
-    network = replace(random_network(2)[0], familiar=fit_familiar(ring * units))
+    network = replace(random_network(2)[0], novelty_layer=fit_novelty_layer(ring * units))
     assert (network.novelty(np.array([[0, 0], [0.4, 0.3], [1, 1]]) * units) > 1).all()
     assert (network.novelty(np.array([[1, 0], [0.6, -0.8]]) * units) < 1).all()
 
@@ -47,7 +47,7 @@ def test_a_hole_inside_the_input_box_is_novel():
 @given(st.sampled_from(list(DRAWS)), st.integers(1, 400), st.integers(1, 6), st.integers(1, 50))
 def test_the_cover_is_small_inside_the_data_and_fits_16_bits(kind, n_rows, n_inputs, repeats):
     X = np.tile(DRAWS[kind](np.random.default_rng(n_rows), (n_rows, n_inputs)), (repeats, 1))
-    layer = fit_familiar(X)
+    layer = fit_novelty_layer(X)
     assert layer.n_centers <= min(MAX_ELLIPSOIDS, max(1, len(X) // 20))
     low, high = layer.transform(np.array([X.min(axis=0), X.max(axis=0)]))
     assert ((low - 1e-12 <= layer.centers) & (layer.centers <= high + 1e-12)).all()
@@ -59,7 +59,7 @@ def test_the_cover_is_small_inside_the_data_and_fits_16_bits(kind, n_rows, n_inp
 
 @pytest.mark.parametrize("n_rows", [3, 12, 39])
 def test_a_short_calibration_flags_the_rails_and_nothing_between_its_rows(n_rows):
-    layer = fit_familiar(np.c_[np.geomspace(351, 3743, n_rows), np.full(n_rows, 3.3)])
+    layer = fit_novelty_layer(np.c_[np.geomspace(351, 3743, n_rows), np.full(n_rows, 3.3)])
     assert (novelty(layer, np.array([[0, 3.3], [4095, 3.3]])) > 1).all()
     assert (novelty(layer, np.c_[np.linspace(300, 3800), np.full(50, 3.3)]) < 1).all()
 
@@ -75,7 +75,7 @@ def test_a_box_is_covered_only_if_the_ellipsoids_leave_no_gap(centers, covered):
 def test_a_constant_column_is_never_read():
     X = np.random.default_rng(0).normal(size=(100, 3))
     X[:, 1] = 9
-    layer = fit_familiar(X)
+    layer = fit_novelty_layer(X)
     assert np.array_equal(novelty(layer, X * [1, np.nan, 1]), novelty(layer, X))
 
 
@@ -83,15 +83,15 @@ def test_a_constant_column_is_never_read():
 def test_the_range_covers_rows_outside_the_subsample(row):
     X = np.zeros((100_003, 2))
     X[row] = 5, -4
-    assert fit_familiar(X).scale.tolist() == [1 / 5, 1 / 4]
+    assert fit_novelty_layer(X).scale.tolist() == [1 / 5, 1 / 4]
 
 
 def test_the_widest_table_gives_the_same_cover_at_any_thread_count():
     X = np.random.default_rng(0).normal(size=(600, 1024))
     with threadpool_limits(1):
-        alone = fit_familiar(X[:300], seed=3)
+        alone = fit_novelty_layer(X[:300], seed=3)
     with threadpool_limits(4):
-        threaded = fit_familiar(X[:300], seed=3)
+        threaded = fit_novelty_layer(X[:300], seed=3)
     assert np.array_equal(alone.inverse_widths, threaded.inverse_widths)
     assert (novelty(alone, X[300:]) > 1).mean() <= 0.01
     assert (novelty(alone, X[300:] + 1) > 1).all()
@@ -100,4 +100,4 @@ def test_the_widest_table_gives_the_same_cover_at_any_thread_count():
 @pytest.mark.parametrize("X", [np.zeros((0, 2)), np.zeros(3), [[0, np.nan]], np.zeros((1, 1025))])
 def test_bad_tables_are_refused(X):
     with pytest.raises(InputError):
-        fit_familiar(X)
+        fit_novelty_layer(X)

@@ -29,7 +29,7 @@ _PRIOR_ROWS = 5
 _POOLED_SHARE = 0.3
 
 
-def fit_familiar(X: ArrayLike, seed: int = 0) -> Layer:
+def fit_novelty_layer(X: ArrayLike, seed: int = 0) -> Layer:
     """A Layer whose smallest squared distance is above 1 for under 1 % of new rows like X's.
 
     Under 40 rows it may flag more, but then only outside X's ranges.
