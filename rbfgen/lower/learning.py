@@ -47,7 +47,7 @@ class FloatLearning:
     one: float
     least_energy: float
     first_variance: float
-    renewal: float
+    settled_doubt: float
     growth_energy: float
     growth_errors: Array
     growth_stretch: Array
@@ -79,7 +79,6 @@ class Learning:
                     "factor", "float", max(1, size * (size - 1) // 2), "U of the covariance U D U'"
                 ),
                 Member("variance", "float", size, "its D"),
-                Member("turn", "uint32_t", 1, "the weight whose prior is renewed next"),
             ]
         if rule.grow:
             members += [
@@ -99,6 +98,8 @@ class Learning:
         n_tiles, lanes = self.program.tiling.order.shape
         near = Member("nearby", "near_t", n_tiles, "tiles to update", words=1 + lanes)
         grown = Member("value", "float", self.rule.grow, "basis values of the new centres")
+        if isinstance(self.numbers, FixedLearning):
+            return [near, Member("dither", "uint32_t", 1, "a random number, to round updates by")]
         return [near, grown] if self.rule.grow else [near]
 
     @property
@@ -193,7 +194,7 @@ def _float_numbers(program: FloatProgram, rule: LearningRule) -> FloatLearning:
         one,
         least_energy=_LEAST_ENERGY * one**2,
         first_variance=1 / (RLS_PRIOR * one**2),
-        renewal=one * rule.renewal(network.n_centers + 1) ** 0.5,
+        settled_doubt=rule.settled_doubt(network.n_centers + 1),
         growth_energy=GROWTH_ENERGY * one**2,
         growth_errors=GROWTH_ERROR * np.array([column.span for column in network.outputs]),
         growth_stretch=stretch * np.sqrt(OCTAVES_PER_S * unit),

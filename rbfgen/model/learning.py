@@ -10,7 +10,9 @@ from rbfgen.errors import InputError
 from rbfgen.model.network import Network
 
 LEARNING_METHODS = ("nlms", "rls")
-RLS_PRIOR = 0.01  # how firmly a weight is held where no sample says otherwise, in samples
+# How firmly a weight is held where no sample says otherwise, in samples. Under an input that barely
+# moves, noise shifts a weight by about its own size over the square root of twice this.
+RLS_PRIOR = 0.5
 GROWTH_ENERGY = 0.25  # a sample is far from all centres if its squared basis values sum to less
 GROWTH_ERROR = 0.02  # and badly predicted if it is off by this share of an output's range
 
@@ -19,7 +21,7 @@ GROWTH_ERROR = 0.02  # and badly predicted if it is off by this share of an outp
 class LearningRule:
     method: str = "nlms"
     rate: float = 0.5  # nlms: the share of a sample's error that one update removes
-    forgetting: float = 0.999  # rls: what each older sample counts for, beside the next
+    forgetting: float = 0.999  # rls: the memory is 1 / (1 - forgetting) samples
     grow: int = 0  # nlms: room for this many new centres
 
     def __post_init__(self) -> None:
@@ -44,9 +46,9 @@ class LearningRule:
                 f"{count} weights. Use at least {1 - 1 / count:.5f}."
             )
 
-    def renewal(self, n_weights: int) -> float:
-        """What rls gives back to one weight's prior in each step, to make up for forgetting."""
-        return RLS_PRIOR * n_weights * (1 - self.forgetting)
+    def settled_doubt(self, n_weights: int) -> float:
+        """For rls: the variance of a prediction, over the noise's, once the memory is full."""
+        return n_weights * (1 - self.forgetting)
 
 
 def grown_inverse_widths(network: Network) -> Floats:
@@ -74,7 +76,6 @@ class Learner:
         self._start = network
         self._most_centers = network.n_centers + self.rule.grow
         self._change = np.zeros((network.n_centers + 1, network.n_sums))  # the bias comes first
-        self._steps = 0
         if self.rule.method == "rls":
             self._covariance = np.eye(len(self._change)) / RLS_PRIOR
 
@@ -114,16 +115,11 @@ class Learner:
     def _gain(self, values: Floats) -> Floats:
         if self.rule.method == "nlms":
             return np.asarray(self.rule.rate * values / (values @ values))
-        gain = self._observe(values)
-        # Forgetting alone would let the covariance grow without end under a constant input.
-        renewed = np.arange(len(values)) == self._steps % len(values)
-        self._observe(renewed * np.sqrt(self.rule.renewal(len(values))))
-        self._covariance /= self.rule.forgetting
-        self._steps += 1
-        return gain
-
-    def _observe(self, values: Floats) -> Floats:
         spread = self._covariance @ values
-        variance = 1 + values @ spread
-        self._covariance -= np.outer(spread, spread) / variance
-        return np.asarray(spread / variance)
+        doubt = values @ spread
+        # Where the memory is full, the covariance stops shrinking and the gain stops falling.
+        # Inflating the covariance, as is usual, lets noise move the weights that no input tests.
+        assumed = max(doubt, settled := self.rule.settled_doubt(len(values)))
+        kept = 1 - settled / assumed
+        self._covariance -= np.outer(spread, spread) * (kept / (1 + kept * doubt))
+        return np.asarray(spread / doubt * assumed / (1 + assumed))

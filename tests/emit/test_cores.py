@@ -7,14 +7,16 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from rbfgen.errors import CheckFailed
+from rbfgen.emit import ExportOptions, generate
+from rbfgen.emit.generate import generate_anyway
 from rbfgen.model import BASES
 from rbfgen.run.tools import run_build_step
 from rbfgen.targets import TARGETS
 from tests.emit.built import PRECISIONS, assert_agrees, build
 from tests.emit.sanitised import run_sanitised
-from tests.support import HEADS, LAYOUTS, random_network
+from tests.support import HEADS, LAYOUTS, need, random_network
 
+HELPERS = "__aeabi_(f(add|r?sub|mul|cmp..|2iz)|i2f|lmul|llsr)"
 # The kernel that each target must compile, for float32, q15 and q31.
 KERNELS = {
     "cortex-m": ("vfp", "dsp", "portable"),
@@ -91,28 +93,67 @@ def test_every_level_is_right_and_calls_no_library(target, cc, level):
         generated, firmware = build(network, target, cc=cc, cflags=flags, precision=precision)
         assert_agrees(generated, firmware, 2)
         if target != "host":
-            helpers = "__aeabi_(f(add|r?sub|mul|cmp..|2iz)|i2f|lmul|llsr)"
-            assert all(re.fullmatch(helpers, name) for name in library_calls(firmware))
+            assert all(re.fullmatch(HELPERS, name) for name in library_calls(firmware))
+
+
+@pytest.mark.parametrize("cc", [None, "clang"])
+@pytest.mark.parametrize("n_outputs", [3, 6])
+def test_no_feature_calls_a_library(n_outputs, cc):
+    network, _ = random_network(2, 8, n_outputs)
+    features = ["batch", "learn", "gradient", "selftest"]
+    _, firmware = build(network, "cortex-m0plus", cc=cc, features=features)
+    assert not {name for name in library_calls(firmware) if "mem" in name}
+
+
+FAR_MAIN = """
+#include <avr/pgmspace.h>
+#include "model.h"
+#define FILL(name) const char name[22000] PROGMEM __attribute__((used)) = {1}
+FILL(font); FILL(sound); FILL(picture);
+float input[MODEL_N_INPUTS], output[MODEL_N_OUTPUTS];
+int main(void) { return model_predict(input, output) + model_selftest(); }
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["-flto"], ["-fdata-sections"]], ids=str)
+def test_avr_tables_stay_within_reach_behind_66_kb_of_other_progmem(flags, tmp_path):
+    need("avr-gcc")
+    generated = generate(random_network()[0], ExportOptions(target="avr", features=["selftest"]))
+    for name, text in (generated.files | {"main.c": FAR_MAIN}).items():
+        (tmp_path / name).write_text(text)
+    command = ["avr-gcc", "-mmcu=atmega2560", "-std=c99", "-Os", *flags, "main.c", "model.c"]
+    run_build_step(command, tmp_path)
+    listing = run_build_step(["avr-nm", "-S", "a.out"], tmp_path)
+    ends = {
+        name: int(start, 16) + int(size, 16)
+        for start, size, name in re.findall(r"^(\w+) (\w+) \w (\w+)", listing, re.MULTILINE)
+    }
+    assert max(ends[name] for name in ("font", "sound", "picture")) > 2**16
+    tables = re.findall(r"^static const \w+ (\w+)\[", generated.source, re.MULTILINE)
+    assert max(ends[name] for name in tables if name in ends) < 2**16
+
+
+def too_inexact(network, target, precision):
+    """A random classifier can be all ties. No other refusal, and no failed build, is excused."""
+    options = ExportOptions(target=target, precision=precision, tolerance=0.05)
+    return network.classes and generate_anyway(network, options).refusal
 
 
 @settings(max_examples=60)
 @given(shapes, st.sampled_from(PRECISIONS), st.sampled_from(list(TARGETS)))
 def test_random_shapes_agree(shape, precision, target):
     assume(target != "avr" or shape["n_inputs"] * shape["n_centers"] < 600)
-    try:
-        generated, firmware = build(random_network(**shape)[0], target, precision=precision)
-    except CheckFailed:  # a random classifier can be all ties
-        assume(False)
-    assert_agrees(generated, firmware, 6)
+    network, _ = random_network(**shape)
+    assume(not too_inexact(network, target, precision))
+    assert_agrees(*build(network, target, precision=precision), 6)
 
 
 @settings(max_examples=30)
 @given(shapes, st.sampled_from(PRECISIONS))
 def test_no_input_reaches_undefined_behaviour(shape, precision):
-    try:
-        run_sanitised(random_network(**shape)[0], precision)
-    except CheckFailed:
-        assume(False)
+    network, _ = random_network(**shape)
+    assume(not too_inexact(network, "host", precision))
+    run_sanitised(network, precision)
 
 
 @pytest.mark.parametrize("target", ["host", "cortex-m4f", "cortex-m0", "cortex-m55"])

@@ -212,3 +212,17 @@ def test_selftest_catches_wrong_code(precision):
 def test_what_cannot_be_done_is_refused_clearly(shape, options, words):
     with pytest.raises(InputError, match=words):
         generate(random_network(**shape)[0], ExportOptions(tolerance=0.05, **options))
+
+
+@pytest.mark.parametrize(("n_inputs", "n_outputs"), [(2, 3), (3, 1), (2, 2)])
+def test_a_batch_may_write_over_its_inputs(n_inputs, n_outputs):
+    network, X = random_network(n_inputs, 5, n_outputs)
+    body = """for (int i = 0; i < 5 * MODEL_N_INPUTS; i++) { out[i] = in[i]; }
+        return model_predict_batch(out, out, NULL, 5u);"""
+    _, firmware = build(network, features=["batch"], extra=shim(body))
+    rows = X[:5].copy()
+    rows[1, 0], rows[3, 0] = 1e30, np.nan
+    calls = firmware.call("shim", rows.reshape(1, -1), 15)
+    single = firmware.call("model_predict", rows, n_outputs)
+    assert calls.returns.tolist() == [OUT_OF_RANGE]
+    assert calls.outputs[0, : 5 * n_outputs].tolist() == single.outputs.ravel().tolist()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import rbfgen
+from rbfgen.emit import ExportOptions, generate
 from rbfgen.errors import InputError
 from rbfgen.lower import INVALID_INPUT, OK, OUT_OF_RANGE
 from rbfgen.lower.fixed.learning import FixedLearner
@@ -228,3 +229,54 @@ def test_rls_survives_a_million_steps_of_constant_input():
     calls = firmware.call("million", np.column_stack([X, y]).reshape(1, -1), 400)
     assert calls.returns.tolist() == [0]
     assert (np.abs(calls.outputs.reshape(2, 200) - y[:, 0]) < 2e-3 * spans).all()
+
+
+DWELL = """
+#include "model.h"
+static model_state_t state;
+int dwell(const float *in, float *out)
+{
+    /* `in` holds the steps, the input's jitter, the noise, and then 200 inputs. The device stays at
+     * the first, where the plant is the model. Its noise has two values, the worst for rounding. */
+    const float *rows = &in[3];
+    uint64_t random = 1u;
+    model_reset(&state);
+    for (long step = 0; step < (long)in[0]; step++) {
+        random = random * 6364136223846793005u + 1442695040888963407u;
+        const float share = in[1] * (float)(random >> 40 & 255u) / 255.0f;
+        float input[2], target;
+        for (int i = 0; i < 2; i++) { input[i] = rows[i] + share * (rows[2 + i] - rows[i]); }
+        model_predict(input, &target);
+        target += (random >> 63) ? in[2] : -in[2];
+        if (model_learn(&state, input, &target) != MODEL_OK) { return 1; }
+    }
+    for (int i = 0; i < 200; i++) { model_predict_learned(&state, &rows[2 * i], &out[i]); }
+    return 0;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "jitter"),
+    [({"precision": precision}, 0) for precision in PRECISIONS]
+    + [({"learn_method": "rls", "forgetting": 0.9}, jitter) for jitter in (0, 1e-3, 1e-2)],
+    ids=str,
+)
+def test_noise_at_one_input_leaves_the_rest_of_the_model_alone(options, jitter):
+    network, X = random_network(2, 12, width=0.6)
+    X = X[np.argsort(np.abs(network.predict(X) - network.predict(X).mean()))]
+    noise = 2e-3 * network.outputs[0].span
+    generated = generate(network, ExportOptions(features=["learn"], **options))
+    firmware = Firmware(generated.files | {"dwell.c": DWELL})
+    calls = firmware.call("dwell", np.append([2e6, jitter, noise], X)[None], 200)
+    assert calls.returns.tolist() == [0]
+    assert np.abs(calls.outputs[0] - network.predict(X)).max() < 3 * noise
+
+
+def test_rls_still_follows_a_drift_after_its_memory_is_full():
+    network, X = random_network(2, 12, width=0.6)
+    y, spans = drifted(network, X)
+    learner = rbfgen.Learner(network, rbfgen.LearningRule("rls", forgetting=0.99))
+    learner.learn(np.tile(X, (10, 1)), np.tile(network.scores(X), (10, 1)))
+    learned = learner.learn(np.tile(X, (5, 1)), np.tile(y, (5, 1))).network
+    assert np.abs(learned.scores(X) - y).mean() < 1e-3 * spans[0]

@@ -19,6 +19,7 @@ from rbfgen.lower.tiling import PADDING
 
 _ROOM = 0.99 * 2**30  # for a weight, and for a change to it
 _MOST_HEADROOM = 18
+_DITHER_GENERATOR = (1664525, 1013904223)  # linear congruential, from Numerical Recipes
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class FixedLearning:
     energy_shift: int  # and a tile's sum of squares this many
     energy_bits: range  # the step halves for each of these powers of two that the energy passes
     lift: int  # from an error to a step, at the least energy
+    dither_generator: tuple[int, int] = _DITHER_GENERATOR  # its multiplier and increment
 
 
 def lower_fixed_learning(program: reference.FixedProgram, rate: float) -> FixedLearning:
@@ -94,6 +96,7 @@ class FixedLearner:
 
     def __init__(self, program: reference.FixedProgram, stage: FixedLearning) -> None:
         self.program, self.stage, self.weights = program, stage, stage.weights.copy()
+        self._dither = 0
 
     def predict(self, rows: ArrayLike) -> Result:
         statuses, _, sums = self._evaluate(rows)
@@ -117,7 +120,12 @@ class FixedLearner:
 
         near = order[energies > 0]
         touched = np.append(0, 1 + near[near != PADDING])
-        changed = self.weights[touched] + (values[0, touched, None] * step >> self.program.bits)
+        # Any fixed rounding has a bias, which adds up in weights that the input leaves free.
+        multiplier, increment = stage.dither_generator
+        self._dither = (self._dither * multiplier + increment) % 2**32
+        bits = self.program.bits
+        change = values[0, touched, None] * step + (self._dither >> 32 - bits) >> bits
+        changed = self.weights[touched] + change
         self.weights[touched] = np.clip(
             changed, -(1 << stage.weight_bits), (1 << stage.weight_bits) - 1
         )
