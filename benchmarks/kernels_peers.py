@@ -45,7 +45,8 @@ def _setup(target: str) -> tuple[object, ...]:
     chip = find_target(target)
     files = [Path(__file__), HERE / "kernels_model.py", HERE / "peers/cmsis_dsp.c"]
     files.append(HERE / "peers/m2cgen.c")
-    files.append(Path(rbfgen.run.__file__).with_name("timing.py"))
+    if chip.timing:  # so that a new timing model prices the peers again
+        files.append(Path(rbfgen.run.__file__).with_name("timing.py"))
     version = run_build_step([chip.compiler, "--version"])
     return chip.flags, version, [path.read_bytes() for path in files]
 

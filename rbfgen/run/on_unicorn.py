@@ -122,7 +122,7 @@ def _time(
             instruction, timing = listing[address], timings[address]
             jumps = instruction.name in ("b", "bl", "bx") and not instruction.condition
             taken = instruction.end >= end and (successor != end or jumps)
-            yield address, timing.cost + (timing.taken if taken else -timing.saving)
+            yield address, timing.taken if taken else timing.onward
             address = instruction.end
 
     trace: list[Block] = []

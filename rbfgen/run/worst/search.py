@@ -163,7 +163,7 @@ class _Search:
             if stack_pointer in step.written:
                 self._note_stack(address, state, 0)
             if runs and meaning.jump is not None:
-                cost += step.timing.cost + step.timing.taken
+                cost += step.timing.taken
                 if (target := state.values((meaning.jump,))) is None:
                     rest = yield from self._fork(state, self._cases(address))
                     break
@@ -171,7 +171,7 @@ class _Search:
                 address, more = self._jump(address, target[0] & ~1, state, counted)
                 cost += more
             else:
-                cost += step.timing.cost - step.timing.saving
+                cost += step.timing.onward
                 if meaning.shift_loop:  # every pass may end here, so share what follows
                     # Not 0, which would tell this path from one that never met the loop.
                     state.set(f"passes {address}", None, ())
