@@ -1,0 +1,94 @@
+"""What the assembly kernels promise the compiler, and where they stand aside."""
+
+import re
+
+import pytest
+
+from rbfgen.emit import ExportOptions, generate
+from rbfgen.run import Firmware
+from rbfgen.run.tools import run_build_step
+from tests.emit.built import PRECISIONS, STRICT, assert_agrees, build, float_rows
+from tests.support import LAYOUTS, random_network
+
+# Fills the tables just before the call and wipes them after it. Unless the assembly declares that
+# it reads them, the compiler drops the first stores as dead.
+CALLER = """
+__attribute__((flatten)) int filled(const float *input, float *output)
+{
+    %s
+    const int status = model_predict(input, output);
+    %s
+    return status;
+}
+"""
+
+
+def with_tables_in_ram(source):
+    """The same C, with the tables that assembly reads written one word at a time."""
+    tables = re.findall(r"static const (\w+) (model_(?:tiles|exp_table))\[", source)
+    assert tables
+    fills, wipes = [], []
+    for word, table in tables:
+        copy = f"static {word} {table}[sizeof {table}_rom / 4];"
+        source = re.sub(
+            rf"(const {word} {table})(\[.*?\}};)", rf"\1_rom\2\n{copy}", source, count=1, flags=re.S
+        )
+        loop = '_Pragma("GCC unroll 99") '
+        loop += f"for (unsigned i = 0; i < sizeof {table} / 4; i++) {table}[i] ="
+        fills.append(f"{loop} {table}_rom[i];")
+        wipes.append(f"{loop} 0;")
+    return source + CALLER % ("\n".join(fills), "\n".join(wipes))
+
+
+@pytest.mark.parametrize("cc", [None, "clang"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    ("target", "precision"),
+    [("cortex-m4f", "float32"), ("cortex-m4f", "q15"), ("cortex-m0plus", "q15")],
+)
+def test_tables_that_are_not_const_give_the_same_answers(target, precision, layout, cc):
+    network, _ = random_network(3, 4, layout=layout)
+    generated, firmware = build(network, target, cc=cc, precision=precision)
+    files = generated.files | {"model.c": with_tables_in_ram(generated.source)}
+    rows = float_rows(generated.program, 4)[:4]
+    flags = ["-O3", "-fno-builtin"]  # a call to memcpy would hide the fault
+    outputs = Firmware(files, target, cc=cc, cflags=flags).call("filled", rows, 1).outputs
+    assert outputs == pytest.approx(firmware.call("model_predict", rows, 1).outputs, rel=1e-5)
+
+
+@pytest.mark.parametrize(("compiled", "linked"), [("-O2", "-Os"), ("-Os", "-O2"), ("-O3", "-O0")])
+@pytest.mark.parametrize(
+    ("target", "precision", "layout"),
+    [
+        ("cortex-m0plus", "q15", "shared"),
+        ("cortex-m0plus", "q15", "per_input"),
+        ("cortex-m0plus", "q31", "shared"),
+        ("cortex-m4f", "q15", "shared"),
+        ("cortex-m4f", "float32", "shared"),
+    ],
+)
+def test_link_time_optimisation_may_use_another_level(target, precision, layout, compiled, linked):
+    network, _ = random_network(5, 16, 2, layout=layout)
+    generated = generate(network, ExportOptions(target, precision, tolerance=0.05))
+    firmware = Firmware(generated.files, target, cflags=["-flto", linked])
+    command = [*firmware.toolchain.compile_command, compiled, "-c", firmware.folder / "model.c"]
+    run_build_step([*command, "-o", firmware.objects[0]])
+    assert_agrees(generated, firmware, 2)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize(
+    ("core", "flags"),
+    [
+        ("cortex-m0plus", ["-mcpu=arm1176jzf-s"]),
+        ("cortex-m0plus", ["-mcpu=arm7tdmi"]),
+        ("cortex-m0plus", ["-mbig-endian"]),
+        ("cortex-m4f", ["-mbig-endian"]),
+        ("cortex-m55", ["-mbig-endian"]),
+        ("cortex-m4f", ["-D__CC_ARM", "-D__asm__=no_gnu_assembly"]),
+    ],
+)
+def test_what_no_kernel_was_written_for_takes_the_portable_one(core, flags, precision):
+    options = ExportOptions("cortex-m", precision, tolerance=0.05, features=("learn",))
+    files = generate(random_network()[0], options).files
+    assert Firmware(files, core, cflags=[*STRICT, *flags]).macro("MODEL_KERNEL") == "portable"
