@@ -1,7 +1,11 @@
 """The command line. Each command is the `command` of the module of its name."""
 
+import contextlib
+import os
 import sys
+from collections.abc import Iterator
 from importlib import import_module
+from typing import NoReturn
 
 import click
 
@@ -36,12 +40,35 @@ class _LazyGroup(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(_COMMANDS.items()))
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _errors_as_messages():  # --help and --version print from here
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> None:
-        try:
+        with _errors_as_messages():
             super().invoke(ctx)
-        except RbfgenError as error:
-            click.echo(f"Error: {error}", err=True)
-            sys.exit(error.exit_status)
+
+
+@contextlib.contextmanager
+def _errors_as_messages() -> Iterator[None]:
+    try:
+        yield
+    except RbfgenError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:  # a full disk or a closed pipe, for the most part
+        what = f"use {error.filename}" if error.filename else "write the output"
+        _fail(f"cannot {what}: {error.strerror or error}.", RbfgenError.exit_status)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    with contextlib.suppress(OSError):
+        click.echo(f"Error: {message}", err=True)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it exits, and change the status
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(status)
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -8,13 +8,13 @@ import click
 from rbfgen.cli.common import FILE, json_option, model_argument, print_json, print_table, say
 from rbfgen.cli.table_options import table_options
 from rbfgen.cli.training import (
-    check_destination,
     describe,
     print_summary,
     showing_progress,
     size_options,
 )
 from rbfgen.model import load
+from rbfgen.model.storage import check_destination
 from rbfgen.table import ReadOptions, read_model_data
 from rbfgen.train import Settings, agreement, fit_to_network
 
@@ -42,7 +42,7 @@ def command(
     MODEL's own. The result has small weights, so this also mends a model whose weights cancel.
     """
     settings = Settings(**options)
-    check_destination(output, data)
+    check_destination(output, model, data)
     large = load(model)
     table = read_model_data(data, large, reading=reading, with_outputs=not inputs_only)
     for note in table.notes:

@@ -9,13 +9,13 @@ from rbfgen.cli.common import FILE, json_option, print_json, say
 from rbfgen.cli.table_options import table_options
 from rbfgen.cli.training import (
     NumberOr,
-    check_destination,
     describe,
     print_summary,
     showing_progress,
     size_options,
 )
 from rbfgen.errors import InputError
+from rbfgen.model.storage import check_destination
 from rbfgen.table import ReadOptions, read_training_data
 from rbfgen.train import Examples, Settings, train
 from rbfgen.train.settings import CHOICES, WIDTH_RULES

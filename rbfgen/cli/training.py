@@ -13,7 +13,6 @@ from rich.console import Console
 from rich.text import Text
 
 from rbfgen.cli.common import PRECISION, TARGET, print_table, say
-from rbfgen.errors import InputError
 from rbfgen.model import Network
 from rbfgen.train import Summary
 from rbfgen.train.search import progress
@@ -74,11 +73,6 @@ def size_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(_SIZE_OPTIONS):
         command = option(command)
     return command
-
-
-def check_destination(output: Path, data: Path) -> None:
-    if output.exists() and data.exists() and output.samefile(data):
-        raise InputError(f"-o would overwrite the table {data}. Choose another name.")
 
 
 @contextlib.contextmanager

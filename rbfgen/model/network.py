@@ -313,6 +313,8 @@ class Network:
         )
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write a model.json. It replaces an earlier model, and no other file."""
+        storage.check_destination(Path(path))
         write_together({Path(path): storage.encode(self)})
 
 

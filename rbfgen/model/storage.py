@@ -15,6 +15,7 @@ import numpy as np
 
 from rbfgen.arrays import Floats
 from rbfgen.errors import InputError
+from rbfgen.files import check_replaceable
 from rbfgen.model import limits
 from rbfgen.model.bases import BASES
 from rbfgen.model.classes import Classes, Label
@@ -152,6 +153,25 @@ def read(path: Path, build: Callable[..., Built]) -> Built:
         raise InputError(
             f"{path} is not a valid model file: {_cause(error, raw)}. Restore it, or train again."
         ) from None
+
+
+def check_destination(path: Path, *sources: Path) -> None:
+    """A model may replace only another, and not one that it is made from."""
+    check_replaceable(path, "a model", _is_model, sources)
+
+
+def _is_model(raw: bytes) -> bool:
+    """Whether rbfgen wrote this as a model, whatever has happened to it since."""
+    raw = raw.removeprefix(codecs.BOM_UTF8)
+    # A file may be cut short, or open with the mark of a merge conflict.
+    start = re.sub(rb"\A<<<<<<<.*|\s", b"", raw[:1000])
+    opening = f'{{"format":"{FORMAT}"'.encode()
+    if start.startswith(opening) or opening.startswith(start):
+        return True
+    try:  # a formatter may have sorted the keys
+        return msgspec.json.decode(raw, type=_Stamp).format == FORMAT
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return False
 
 
 def _cause(error: Exception, raw: bytes) -> str:

@@ -4,8 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from rbfgen.emit.environment import environment
-from rbfgen.emit.packages import read_existing
-from rbfgen.errors import InputError
+from rbfgen.files import check_replaceable
 from rbfgen.report.measure import Report
 from rbfgen.report.tables import center_table, cost_table, describe_model, printable, remarks
 
@@ -19,9 +18,7 @@ def can_plot() -> bool:
 
 
 def check_page_destination(path: Path) -> None:
-    text = read_existing(path)
-    if text and _MARK not in text[:500]:
-        raise InputError(f"{path} is not a report of rbfgen's. Move it, or name another file.")
+    check_replaceable(path, "a report", lambda content: _MARK.encode() in content[:500])
 
 
 def render_page(report: Report, title: str) -> str:

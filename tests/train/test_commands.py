@@ -54,7 +54,7 @@ def test_train_and_reduce_in_json(table):
         (["--balanced"], "for classes"),
         (["--max-cycles", "900", "--target", "avr-nope"], "cortex-m4f"),
         (["--max-cycles", "900", "--target", "riscv32"], "no timing model"),
-        (["-o", "pump.csv"], "would overwrite the table"),
+        (["-o", "pump.csv"], "would overwrite its own source"),
     ],
 )
 def test_bad_options_write_nothing(table, tmp_path, options, message):
