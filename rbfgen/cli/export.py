@@ -25,14 +25,14 @@ from rbfgen.table.options import DEFAULT_READING, ReadOptions
     type=FOLDER,
     help="The folder to write to. Default: the current one, or NAME for a package.",
 )
-@export_options(needs_target=True)
+@export_options
 @click.option(
     "--package",
     type=click.Choice(list(LAYOUTS), case_sensitive=False),
     help="Make the folder a library of this build system.",
 )
 @click.option(
-    "--new-interface", is_flag=True, help="Allow input order, classes or scales to change."
+    "--new-interface", is_flag=True, help="Let inputs, classes, scales and ranges change."
 )
 @click.option("--check", is_flag=True, help="Write nothing, and fail if the files are out of date.")
 @json_option

@@ -11,7 +11,7 @@ import click
 from rbfgen.cli.common import FILE, PRECISION, TARGET, say
 from rbfgen.cli.table_options import table_options
 from rbfgen.emit import FEATURES, ExportOptions, name_from_stem
-from rbfgen.emit.options import DEFAULT_TOLERANCE, EXP_METHODS
+from rbfgen.emit.options import DEFAULT_TOLERANCE, EXP_METHODS, check_has_target
 from rbfgen.errors import InputError
 from rbfgen.model import Network
 from rbfgen.model.learning import LEARNING_METHODS, LearningRule
@@ -25,10 +25,13 @@ Value = TypeVar("Value")
 Command = Callable[..., None]
 
 _OPTIONS = {
+    "target": click.option(
+        "--target", type=TARGET, help="The chip. Default: the one that the model was trained for."
+    ),
     "precision": click.option(
         "--precision",
         type=PRECISION,
-        help="float32 (default), q15, q31, or auto for the fastest within the tolerance.",
+        help="auto is the fastest within the tolerance. Default: as trained for, or else float32.",
     ),
     "exp": click.option(
         "--exp",
@@ -114,28 +117,23 @@ class ExportFlags:
         return fields
 
     def options(self, model: Path, network: Network) -> ExportOptions:
-        return ExportOptions(**self.keywords(model, network))
+        check_has_target(network, self.given.get("target"))
+        return ExportOptions.of(network, **self.keywords(model, network))
 
 
-def export_options(*, needs_target: bool) -> Callable[[Command], Command]:
+def export_options(command: Command) -> Command:
     """Add the options to a command, which gets them as one `flags` argument."""
-    text = "The chip." if needs_target else "The chip. Default with --source: the recorded one."
-    target = click.option("--target", type=TARGET, required=needs_target, help=text)
-    options = {"target": target, **_OPTIONS}
 
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def gather(reading: "ReadOptions", **arguments: Any) -> None:
-            values = {key: arguments.pop(key) for key in options}
-            given = {key: value for key, value in values.items() if value not in (None, ())}
-            command(flags=ExportFlags(given, reading), **arguments)
+    @functools.wraps(command)
+    def gather(reading: "ReadOptions", **arguments: Any) -> None:
+        values = {key: arguments.pop(key) for key in _OPTIONS}
+        given = {key: value for key, value in values.items() if value not in (None, ())}
+        command(flags=ExportFlags(given, reading), **arguments)
 
-        decorated: Command = table_options(gather)
-        for option in reversed(options.values()):
-            decorated = option(decorated)
-        return decorated
-
-    return decorate
+    decorated: Command = table_options(gather)
+    for option in reversed(_OPTIONS.values()):
+        decorated = option(decorated)
+    return decorated
 
 
 def _range(text: str) -> tuple[float, float]:

@@ -49,14 +49,14 @@ class _Clock(click.ParamType):  # type: ignore[type-arg]  # generic only in newe
     "targets",
     type=TARGET,
     multiple=True,
-    help=f"A chip; may be repeated. Default: {', '.join(DEFAULT_TARGETS)}.",
+    help=f"A chip; may be repeated. Default: as trained for, or {', '.join(DEFAULT_TARGETS)}.",
 )
 @click.option(
     "--precision",
     "precisions",
     type=click.Choice(PRECISIONS, case_sensitive=False),
     multiple=True,
-    help="May be repeated. Default: all.",
+    help="May be repeated. Default: as trained for, or all.",
 )
 @click.option("--clock", type=_Clock(), help="Add the time of a call at this rate: 48, or 48MHz.")
 @click.option("--data", type=FILE, help="Measure on this table, and against its true outputs.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from rbfgen.cli.common import FOLDER, json_option, model_argument, print_json, print_table, say
 from rbfgen.cli.export_options import ExportFlags, export_options
-from rbfgen.errors import CheckFailed, InputError
+from rbfgen.errors import CheckFailed
 from rbfgen.lower import FixedProgram
 from rbfgen.model import load
 from rbfgen.run.cost import Cost, largest, main_functions
@@ -18,7 +18,7 @@ from rbfgen.verify.footprints import Footprint
 
 @click.command("verify")
 @model_argument
-@export_options(needs_target=False)
+@export_options
 @click.option(
     "--source",
     type=FOLDER,
@@ -31,8 +31,6 @@ def command(
     model: Path, flags: ExportFlags, source: Path | None, cc: str | None, cflags: str, as_json: bool
 ) -> None:
     """Build the C, run it on the host or an emulated chip, and compare it with the model."""
-    if source is None and "target" not in flags.given:
-        raise InputError("give --target to name the chip, or --source to test an earlier export.")
     network = load(model)
     try:
         if source is None:

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from rbfgen.emit.generate import Generated, generate
-from rbfgen.emit.options import ExportOptions
+from rbfgen.emit.options import ExportOptions, check_has_target
 from rbfgen.emit.packages import c_paths, package_files, package_in, read_existing
 from rbfgen.emit.rebuild import Origin
 from rbfgen.emit.record import Record
-from rbfgen.emit.remarks import remarks
+from rbfgen.emit.remarks import kept_ranges_remark, remarks
 from rbfgen.emit.render import MARK
 from rbfgen.errors import CheckFailed, InputError
 from rbfgen.files import check_replaceable, write_together
+from rbfgen.lower.interface import with_lags
 from rbfgen.model import Network, load
 from rbfgen.portable import same_on_every_cpu
 
@@ -31,7 +32,7 @@ def export(
     network: Network,
     folder: str | PathLike[str] | None = None,
     *,
-    target: str,
+    target: str | None = None,
     package: str | None = None,
     model_file: str | PathLike[str] | None = None,
     new_interface: bool = False,
@@ -40,16 +41,19 @@ def export(
 ) -> Exported:
     """Write NAME.h and NAME.c. The other keywords are the fields of ExportOptions.
 
+    The target and precision default to those that the network was trained for.
+
     `package` makes the folder a library of that build system. A CMake one follows later changes
     to `model_file`, which is where this network is saved.
     """
     network = getattr(network, "network_", network)
+    check_has_target(network, target)
     if model_file is not None and load(model_file).fingerprint != network.fingerprint:
         raise InputError(f"{model_file} holds another model. Save this one there first.")
     return export_files(
         network,
         None if folder is None else Path(folder),
-        ExportOptions(target=target, **options),
+        ExportOptions.of(network, target=target, **options),
         package=package,
         origin=None if model_file is None else Origin(Path(model_file)),
         new_interface=new_interface,
@@ -81,7 +85,13 @@ def export_files(
         if not new_interface:
             raise
         earlier = None
-    generated = _keeping_interface(network, options, None if new_interface else earlier)
+    binding = None if new_interface else earlier
+    kept = _kept_ranges(network, options, binding)
+    options = replace(options, ranges={**kept, **options.ranges})
+    try:
+        generated = _keeping_interface(network, options, binding)
+    except CheckFailed as error:
+        raise CheckFailed(" ".join([str(error), *kept_ranges_remark(kept)])) from None
     contents = package_files(generated, folder, package, origin)
     stale = [path for path, text in contents.items() if read_existing(path) != text]
     if check and stale:
@@ -92,7 +102,8 @@ def export_files(
         check_replaceable(path, "an export", lambda content: MARK.encode() in content[:500])
     if not check:
         write_together(contents)
-    return Exported(tuple(contents), generated, tuple(remarks(generated, package, earlier)))
+    notes = (*kept_ranges_remark(kept), *remarks(generated, package, earlier))
+    return Exported(tuple(contents), generated, notes)
 
 
 def read_record(file: Path) -> Record | None:
@@ -128,6 +139,22 @@ def _check_no_other_layout(folder: Path, name: str, package: str | None) -> None
                 f"{plain} is an earlier export, and this package keeps it as {packaged}. "
                 "Move it there, or choose another folder."
             )
+
+
+def _kept_ranges(
+    network: Network, options: ExportOptions, earlier: Record | None
+) -> dict[str, tuple[float, float]]:
+    """Those that the user gave before, for columns that the model still has and were given none.
+
+    All other ranges are the model's own, and so follow it when it is trained again.
+    """
+    columns = {column.name for column in (*network.inputs, *network.outputs)}
+    free = columns - with_lags(network, options.ranges).keys()
+    return {
+        name: limits
+        for name, limits in (earlier.ranges if earlier else {}).items()
+        if name not in options.ranges and free & with_lags(network, {name: limits}).keys()
+    }
 
 
 def _keeping_interface(

@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from rbfgen.emit.text import check_name
 from rbfgen.errors import InputError
+from rbfgen.model import Network
 from rbfgen.model.learning import LearningRule
 from rbfgen.targets import find_target
 
@@ -34,6 +36,16 @@ class ExportOptions:
     learn_rate: float = LearningRule.rate
     forgetting: float = LearningRule.forgetting
     grow: int = LearningRule.grow
+
+    @classmethod
+    def of(cls, network: Network, **given: Any) -> "ExportOptions":
+        """The target and precision, if missing or None, are those that it was trained for."""
+        chosen = {
+            key: value
+            for key, value in (*asdict(network.trained_for).items(), *given.items())
+            if value is not None
+        }
+        return cls(**chosen)
 
     @property
     def learning_rule(self) -> LearningRule:
@@ -64,6 +76,11 @@ class ExportOptions:
             raise InputError(f"the section {section!r} may hold only letters, digits, _ and dots.")
         if self.target == "avr" and not section.startswith(".progmem"):
             raise InputError("on AVR the tables must be in flash: start the section with .progmem.")
+
+
+def check_has_target(network: Network, given: str | None) -> None:
+    if not (given or network.trained_for.target):
+        raise InputError("this model was trained for no chip, so name one with --target.")
 
 
 def _check_choice(what: str, value: str, choices: Sequence[str]) -> None:

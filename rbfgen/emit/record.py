@@ -23,6 +23,14 @@ class Record(msgspec.Struct, frozen=True):
     scales: dict[str, float]
     settings: dict[str, Any]
 
+    def __post_init__(self) -> None:
+        self.ranges  # noqa: B018, so that a record with damaged ranges does not decode
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """Those that the user gave."""
+        return msgspec.convert(self.settings.get("ranges", {}), dict[str, tuple[float, float]])
+
     @classmethod
     def of(cls, program: Program, options: ExportOptions) -> "Record":
         network, scales = program.network, {}

@@ -1,9 +1,10 @@
 """What is allowed in an export, but may not be what the user meant."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from rbfgen.emit.generate import Generated
+from rbfgen.emit.options import ExportOptions
 from rbfgen.emit.packages import wastes_avr_ram
 from rbfgen.emit.rebuild import settings
 from rbfgen.emit.record import Record
@@ -32,6 +33,16 @@ def remarks(generated: Generated, package: str | None, earlier: Record | None) -
         yield (
             "On an AVR board this library's tables would be copied to RAM. "
             "For one of those, export with --target avr or generic."
+        )
+
+
+def kept_ranges_remark(kept: Mapping[str, tuple[float, float]]) -> Iterator[str]:
+    if kept:
+        given = [s for s in settings(ExportOptions(ranges=kept)) if s.flag == "--range"]
+        words = shlex.join(word for flag, _, value in given for word in (flag, value))
+        yield (
+            f"Kept from the earlier export: {words}. Give another --range to change one, or "
+            "--new-interface to go back to the model's own."
         )
 
 

@@ -87,6 +87,11 @@ def measure_report(
 ) -> Report:
     sample = choose_sample(network, X, y)
     common = ExportOptions(data=sample.X if sample.is_data else None, tolerance=tolerance)
+    trained_for = network.trained_for
+    if not targets and trained_for.target:
+        targets = [trained_for.target]
+    if not precisions and trained_for.precision in PRECISIONS:
+        precisions = [str(trained_for.precision)]
     variants = [
         Variant(find_target(target), precision)
         for target in dict.fromkeys(targets or DEFAULT_TARGETS)

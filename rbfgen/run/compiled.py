@@ -156,7 +156,7 @@ class Compiled:
 
 def compile(
     network: Network,
-    precision: str = "float32",
+    precision: str | None = None,
     *,
     cc: str | None = None,
     cflags: Flags = (),
@@ -164,6 +164,6 @@ def compile(
 ) -> Compiled:
     """Generate C, build it for this computer and load it. Other keywords are those of export."""
     network = getattr(network, "network_", network)
-    settings = ExportOptions(precision=precision, **options)
+    settings = ExportOptions.of(network, precision=precision, **options)
     settings = replace(settings, features=(*settings.features, "batch"))
     return Compiled(generate(network, settings), cc, cflags)

@@ -53,10 +53,10 @@ def subject_in(folder: Path, network: Network, asked: Mapping[str, Any], search:
     files = {path.name: _read(path) for path in (header, source)}
     record, notes = Record.find(files[header.name]), []
     if record is None:
-        if "target" not in asked:
+        if "target" not in asked and not network.trained_for.target:
             raise InputError(f"{header} does not record its target. Give --target.")
         notes.append(f"{header} does not record its options, so those given here are assumed.")
-        options = ExportOptions(**asked)
+        options = ExportOptions.of(network, **asked)
     elif record.model != network.fingerprint:
         raise CheckFailed(
             f"{header} was exported from another model: its hash is 0x{record.model:08X}, and "

@@ -97,12 +97,13 @@ def test_every_level_is_right_and_calls_no_library(target, cc, level):
 
 
 @pytest.mark.parametrize("cc", [None, "clang"])
-@pytest.mark.parametrize("n_outputs", [3, 6])
-def test_no_feature_calls_a_library(n_outputs, cc):
-    network, _ = random_network(2, 8, n_outputs)
-    features = ["batch", "learn", "gradient", "selftest"]
-    _, firmware = build(network, "cortex-m0plus", cc=cc, features=features)
-    assert not {name for name in library_calls(firmware) if "mem" in name}
+@pytest.mark.parametrize(("precision", "n_outputs"), [("float32", 6), ("q15", 20)])
+def test_no_feature_calls_a_library(precision, n_outputs, cc):
+    network, _ = random_network(2, 8 if precision == "float32" else 1, n_outputs)
+    features = ["batch", "learn", "selftest"] + ["gradient"] * (precision == "float32")
+    for target in ("cortex-m0plus", "cortex-m4f"):
+        _, firmware = build(network, target, cc=cc, precision=precision, features=features)
+        assert not {name for name in library_calls(firmware) if "mem" in name}
 
 
 FAR_MAIN = """

@@ -22,8 +22,8 @@ def test_dropped_options_are_given_back_as_a_command(model, network, more):
     exported(model, *OPTIONS, "--range", "adc=-900:900.5", "--scale", "ADC=100")
     before = snapshot(Path())
     words = shlex.split(exported(model, *more).stderr.partition("again with: ")[2])
-    assert "ADC (counts)=-900:900.5" in words
-    assert exported(model, *words).stderr == ""
+    assert ("ADC (counts)=-900:900.5" in words) == bool(more)  # or else it was kept
+    assert "again with" not in exported(model, *words).stderr
     assert snapshot(Path()) == before
 
 
