@@ -5,6 +5,7 @@ import argparse
 from public_sets import M0, M4F, MODELLED, PublicSet, argument_parser, print_rows, read_sets
 
 from rbfgen import CheckFailed
+from rbfgen.run import BuildFailed, RunFailed
 
 
 def rung(data: PublicSet, target: str, cycles: int, options: argparse.Namespace) -> str:
@@ -12,6 +13,8 @@ def rung(data: PublicSet, target: str, cycles: int, options: argparse.Namespace)
         network = data.train(
             target=target, precision=options.precision, max_cycles=cycles, random_state=options.seed
         )
+    except (BuildFailed, RunFailed):  # a fault, and no sign that nothing fits
+        raise
     except CheckFailed:
         return "nothing fits"
     error, cost = data.in_c(network, target, options.precision)

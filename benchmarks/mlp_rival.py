@@ -19,7 +19,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from rbfgen import CheckFailed
 from rbfgen.arrays import Array, Floats
 from rbfgen.model import describe_columns
-from rbfgen.run import Firmware
+from rbfgen.run import BuildFailed, Firmware, RunFailed
 
 SOURCE = Path(__file__).resolve().parent / "peers" / "mlp.c"
 HIDDEN_SIZES = (4, 8, 16, 32)
@@ -132,6 +132,8 @@ def contests(data: PublicSet, options: argparse.Namespace) -> Iterator[list[obje
             network = data.train(
                 target=target, precision="q15", max_cycles=cycles, random_state=options.seed
             )
+        except (BuildFailed, RunFailed):  # a fault, and no sign that nothing fits
+            raise
         except CheckFailed:
             yield [*row, "nothing fits", "", "", ""]
             continue

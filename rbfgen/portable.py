@@ -84,7 +84,7 @@ def cholesky_solve(lower: Floats, targets: Floats) -> Floats:
 def pinv(matrix: Floats) -> Floats:
     """The pseudo-inverse. The portable one takes singular values under 1e-6 of the rest for 0."""
     if not _portable.get():
-        return np.linalg.pinv(matrix)
+        return np.asarray(np.linalg.pinv(matrix))
     square = matmul(matrix.T, matrix)
     square += np.eye(len(square)) * (1e-12 * square.trace() + 1e-300)
     return cholesky_solve(cholesky(square), matrix.T)

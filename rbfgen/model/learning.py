@@ -116,7 +116,7 @@ class Learner:
         if self.rule.method == "nlms":
             return np.asarray(self.rule.rate * values / (values @ values))
         spread = self._covariance @ values
-        doubt = values @ spread
+        doubt = float(values @ spread)
         # Where the memory is full, the covariance stops shrinking and the gain stops falling.
         # Inflating the covariance, as is usual, lets noise move the weights that no input tests.
         assumed = max(doubt, settled := self.rule.settled_doubt(len(values)))
