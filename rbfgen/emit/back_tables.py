@@ -34,6 +34,10 @@ def back_tables(program: Program, tile_words: int) -> Iterator[Table]:
         yield _reach_table(tiling.groups, number)
     if classes is None:
         fields = [Field("low", number, limits[:, 0]), Field("high", number, limits[:, 1])]
+        clips = program.ranges.clips.astype(np.int64)
+        if clips.any() and not clips.all():
+            fields += [Field("clips_low", "uint32_t", clips[:, 0])]
+            fields += [Field("clips_high", "uint32_t", clips[:, 1])]
         yield Table("limits", "The accepted range of each sum.", fields=fields)
     elif classes.rule == "vote":
         ends = np.cumsum(tiling.class_tiles) * tile_words

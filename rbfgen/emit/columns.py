@@ -8,8 +8,15 @@ import numpy as np
 from rbfgen.emit.text import macro_names, readable_range
 from rbfgen.lower import Accuracy, FixedProgram, Program
 from rbfgen.lower.fixed.inputs import whole_limits
+from rbfgen.model import Column
 
 _SUFFIXES = ("_MIN", "_MAX", "_SCALE", "_MIN_FIXED", "_MAX_FIXED")
+_CLIPPING = {
+    (False, False): "",
+    (True, False): "; clipped at the low end",
+    (False, True): "; clipped at the high end",
+    (True, True): "; clipped at both ends",
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,8 @@ class ColumnView:
     error: float = 0.0
     bound: float = 0.0
     whole_bound: float = 0.0  # through the integer functions alone
+    trained: str = ""  # the range that training saw
+    clipping: str = ""  # at which ends the model saturates
 
     @property
     def whole_range(self) -> list[int]:
@@ -55,11 +64,17 @@ def input_views(program: Program, prefix: str) -> list[ColumnView]:
             high,
             typical[index],
             0 if whole is None else int(whole[index]),
+            trained=_trained(column),
         )
         for index, (column, (low, high)) in enumerate(
             zip(network.inputs, program.ranges.inputs, strict=True)
         )
     ]
+
+
+def _trained(column: Column) -> str:
+    ends = readable_range(column.low, column.high) if column.low < column.high else ()
+    return " to ".join(ends) or f"{column.low:.15g} alone"
 
 
 def _round_middle(low: float, high: float) -> float:
@@ -91,6 +106,8 @@ def output_views(program: Program, prefix: str, accuracy: Accuracy) -> list[Colu
             error=accuracy.max_error[index],
             bound=0.0 if accuracy.bound is None else accuracy.bound[index],
             whole_bound=program.bound[index] if isinstance(program, FixedProgram) else 0.0,
+            trained=_trained(network.outputs[index]),
+            clipping=_CLIPPING[tuple(program.ranges.clips[index].tolist())],
         )
         for index, macro in enumerate(macro_names(network.output_names, _SUFFIXES))
     ]

@@ -60,6 +60,7 @@ def environment() -> jinja2.Environment:
         at_least=text.at_least,
         block=lambda lines, indent: textwrap.indent(lines.rstrip(), " " * indent) + "\n",
         c_string=text.c_string,
+        commented=text.commented,
         dedent=textwrap.dedent,
         each=lambda pattern, numbers: [pattern.format(number) for number in numbers],
         operands=lambda items: "\n          ".join(text.fill(items, 80)).removesuffix(","),

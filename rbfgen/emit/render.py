@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rbfgen import __version__
 from rbfgen.emit.back_tables import back_tables
 from rbfgen.emit.columns import input_views, output_views
 from rbfgen.emit.environment import environment
@@ -154,7 +155,8 @@ def _header_context(program: Program, options: ExportOptions, accuracy: Accuracy
     return {
         "summary": (
             f"A radial-basis-function network of {network.n_centers} {basis} centres "
-            f"with {widths}, in {program.precision}, for the target {options.target}."
+            f"with {widths}, in {program.precision}, for the target {options.target}. "
+            f"Written by rbfgen {__version__}."
         ),
         "inputs": input_views(program, prefix),
         "outputs": output_views(program, prefix, accuracy),

@@ -79,9 +79,13 @@ def c_string(text: str) -> str:
 
 
 def quoted(text: str) -> str:
+    return f'"{commented(text)}"'
+
+
+def commented(text: str) -> str:
     """For a comment: readable, on one line, and unable to end or open one."""
     shown = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-    return '"' + re.sub(r"(?<=\*)(?=/)|(?<=/)(?=[*/])|(?<=\?)(?=\?)", r"\\", shown) + '"'
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=[*/])|(?<=\?)(?=\?)", r"\\", shown)
 
 
 def wrap(text: str, indent: int = 0) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rbfgen.arrays import Array, Floats, Ints
+from rbfgen.arrays import Array, Bools, Floats, Ints
 from rbfgen.errors import CheckFailed, InputError
 from rbfgen.model import Column, Network
 
@@ -33,6 +33,7 @@ class Ranges:
 
     inputs: Floats
     outputs: Floats
+    clips: Bools  # for each end of each output: the model saturates there, so it is no fault
 
 
 def check_names(option: str, names: Iterable[str], known: Sequence[str]) -> None:
@@ -64,7 +65,17 @@ def accepted_ranges(
         pairs = [overrides.get(column.name, column.accepted) for column in columns]
         return np.array(pairs, dtype=np.float64).reshape(-1, 2)
 
-    ranges = Ranges(limits(network.inputs), limits(network.outputs))
+    outputs, clips = limits(network.outputs), np.zeros((len(network.outputs), 2), bool)
+    for index, column in enumerate(network.outputs):
+        if column.clips:
+            outputs[index] = low, high = np.clip(outputs[index], *column.accepted)
+            clips[index] = outputs[index] == column.accepted
+            if low == high:
+                raise InputError(
+                    f"the model clips {column.name!r} to {column.accepted[0]:g}:"
+                    f"{column.accepted[1]:g}, and --range can only narrow that."
+                )
+    ranges = Ranges(limits(network.inputs), outputs, clips)
     used = np.flatnonzero(network.layer.used_inputs)
     checked = [(network.inputs[slot], ranges.inputs[slot]) for slot in used]
     for column, (low, high) in (*checked, *zip(network.outputs, ranges.outputs, strict=True)):
@@ -90,26 +101,39 @@ def input_statuses(values: Array, limits: Array) -> Ints:
     return np.where(inside, OK, faults).astype(np.int64)
 
 
-def apply_head(network: Network, sums: Array, limits: Array) -> Result:
-    """The head, for rows whose inputs were accepted. `limits` is in the units of `sums`."""
+def nearest_accepted(values: Array, limits: Array) -> tuple[Ints, Array]:
+    """Each row's status, and the rows that get an answer: the finite ones, held within limits."""
+    statuses = input_statuses(values, limits)
+    return statuses, np.clip(values[statuses != INVALID_INPUT], limits[:, 0], limits[:, 1])
+
+
+def apply_head(network: Network, ranges: Ranges, sums: Array, limits: Array) -> Result:
+    """The head, for rows that get an answer. `limits` is in the units of `sums`."""
     if network.classes:
         statuses = np.full(len(sums), OK)
         return Result(sums, statuses, network.classes.choose(sums))
-    limited = np.clip(sums, limits[:, 0], limits[:, 1])
-    return Result(limited, np.where((limited == sums).all(axis=1), OK, OUT_OF_RANGE), None)
+    beyond = np.dstack([~(sums >= limits[:, 0]), sums > limits[:, 1]]) & ~ranges.clips
+    statuses = np.where(beyond.any(axis=(1, 2)), OUT_OF_RANGE, OK)
+    return Result(np.clip(sums, limits[:, 0], limits[:, 1]), statuses, None)
 
 
-def merge_refused(statuses: Ints, accepted: Result) -> Result:
-    """Put the accepted rows' results among the refused rows, whose outputs are all 0."""
-    good = statuses == OK
-    outputs = np.zeros((len(statuses), accepted.outputs.shape[1]), accepted.outputs.dtype)
-    outputs[good] = accepted.outputs
-    merged, labels = statuses.copy(), None
-    merged[good] = accepted.statuses
-    if accepted.labels is not None:
-        labels = statuses.copy()
-        labels[good] = accepted.labels
-    return Result(outputs, merged, labels)
+def merge_refused(statuses: Ints, answers: Result) -> Result:
+    """Put the answers among the invalid rows, whose outputs are all 0.
+
+    A fault of the inputs outranks the answer's own status, and takes the place of its label.
+    """
+    answered = statuses != INVALID_INPUT
+
+    def spread(values: Array) -> Array:
+        rows = np.zeros((len(statuses), *values.shape[1:]), values.dtype)
+        rows[answered] = values
+        return rows
+
+    def unless_refused(values: Ints) -> Ints:
+        return np.where(statuses == OK, spread(values), statuses)
+
+    labels = None if answers.labels is None else unless_refused(answers.labels)
+    return Result(spread(answers.outputs), unless_refused(answers.statuses), labels)
 
 
 def checksum(words: Array) -> int:

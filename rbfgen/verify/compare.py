@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbfgen.arrays import Array, Bools, Floats, map_chunks
-from rbfgen.lower import INVALID_INPUT, OK, OUT_OF_RANGE, FixedProgram, Program, Result
-from rbfgen.lower.interface import input_statuses, to_float32
+from rbfgen.lower import INVALID_INPUT, OK, OUT_OF_RANGE, FixedProgram, Program, Ranges, Result
+from rbfgen.lower.interface import nearest_accepted, to_float32
 from rbfgen.model import Network
 
 # Compilers may fuse and reorder floats, so the C may be this many times as far from the model as
@@ -27,7 +27,9 @@ class Expectation:
     rows: Array
     reference: Result
     accepted: Bools  # the inputs are within their ranges
-    scores: Floats  # the model's, in raw units; 0 for a refused input
+    answered: Bools  # they are finite
+    held: Floats  # the nearest accepted inputs, in raw units; 0 where there is no answer
+    scores: Floats  # the model's, in raw units; 0 where there is no answer
     labels: Array | None  # the model's
     scales: Floats | float  # C outputs over raw units
     slack: Floats | None  # allowed between the C and the model; None where bits must match
@@ -36,7 +38,12 @@ class Expectation:
     def faults(self, actual: Result, predict: str, classify: str = "") -> list[str]:
         """The names are those of the functions that gave the outputs and any labels."""
         reference = self.reference
-        either = self.undecided & (actual.statuses != INVALID_INPUT) & self._is_regression
+        either = (
+            self.undecided
+            & self.accepted
+            & (actual.statuses != INVALID_INPUT)
+            & self._is_regression
+        )
         wrong = (actual.statuses != reference.statuses) & ~either
         found = [self._fault(predict, "status", wrong, actual.statuses, reference.statuses)]
 
@@ -47,14 +54,14 @@ class Expectation:
             off = (actual.outputs != wanted) & ~self.undecided[:, None]
         else:
             wanted = self.scores
-            off = ~(np.abs(actual.outputs - wanted) <= self.slack * self.accepted[:, None])
+            off = ~(np.abs(actual.outputs - wanted) <= self.slack * self.answered[:, None])
         column = int(off.sum(axis=0).argmax())
         outputs = actual.outputs[:, column], wanted[:, column]
         found.append(self._fault(predict, f"output[{column}]", off[:, column] & ~wrong, *outputs))
 
         if actual.labels is not None and reference.labels is not None:
             valid = (actual.labels >= 0) & (actual.labels < self.program.network.n_outputs)
-            wrong = (actual.labels != reference.labels) & ~(self.undecided & valid)
+            wrong = (actual.labels != reference.labels) & ~(self.undecided & self.accepted & valid)
             found.append(self._fault(classify, "class", wrong, actual.labels, reference.labels))
         return [fault for fault in found if fault]
 
@@ -83,9 +90,9 @@ def expect_float(program: Program, rows: Array, coarser: Floats | float = 0.0) -
     """`coarser` is the further error allowed to a function that keeps fewer bits than predict."""
     network = program.network
     used = network.layer.used_inputs
-    accepted = input_statuses(rows[:, used], to_float32(program.ranges.inputs[used])) == OK
+    accepted, answered, held = _hold(rows, used, to_float32(program.ranges.inputs[used]))
     reference = program.run_float(rows)
-    sums, scores, labels = _model(program, rows.astype(np.float64), accepted)
+    sums, scores, labels = _model(program, held.astype(np.float64), answered)
 
     if network.head != "vote":
         slack = _slack(reference.outputs, scores)
@@ -94,8 +101,8 @@ def expect_float(program: Program, rows: Array, coarser: Floats | float = 0.0) -
     elif isinstance(program, FixedProgram):
         slack = program.bound
     else:
-        inputs = rows[accepted][:, program.front.inputs.slots]
-        slack = _slack(map_chunks(program.sums, inputs, len(program.weights)), sums[accepted])
+        inputs = held[answered][:, program.front.inputs.slots]
+        slack = _slack(map_chunks(program.sums, inputs, len(program.weights)), sums[answered])
     slack = slack + coarser
 
     if network.classes:
@@ -103,20 +110,27 @@ def expect_float(program: Program, rows: Array, coarser: Floats | float = 0.0) -
     else:
         low, high = program.ranges.outputs.T
         undecided = (np.minimum(np.abs(sums - low), np.abs(sums - high)) <= slack).any(axis=1)
-    undecided &= accepted
-    return Expectation(program, rows, reference, accepted, scores, labels, 1.0, slack, undecided)
+    undecided &= answered
+    return Expectation(
+        program, rows, reference, accepted, answered, held, scores, labels, 1.0, slack, undecided
+    )
 
 
 def expect_fixed(program: FixedProgram, rows: Array) -> Expectation:
     stage = program.front.inputs
-    accepted = input_statuses(rows[:, stage.slots], stage.limits) == OK
-    _, scores, labels = _model(program, rows / program.input_scales, accepted)
+    accepted, answered, held = _hold(rows, stage.slots, stage.limits)
+    held = held / program.input_scales
+    _, scores, labels = _model(program, held, answered)
     reference, never = program.run_fixed(rows), np.zeros(len(rows), bool)
     scales = program.output_scales
-    return Expectation(program, rows, reference, accepted, scores, labels, scales, None, never)
+    return Expectation(
+        program, rows, reference, accepted, answered, held, scores, labels, scales, None, never
+    )
 
 
-def right_jacobians(network: Network, rows: Array, jacobians: Array, slack: Floats) -> Bools:
+def right_jacobians(
+    network: Network, ranges: Ranges, rows: Array, jacobians: Array, slack: Floats
+) -> Bools:
     """For accepted rows, each with a flat Jacobian. `slack` is the error allowed in an output."""
     layer = network.layer
     exact = network.jacobian(rows.astype(np.float64))
@@ -124,17 +138,31 @@ def right_jacobians(network: Network, rows: Array, jacobians: Array, slack: Floa
     # An error in the values becomes one in the slopes over the width of the narrowest centre.
     noise = np.outer(slack, np.linalg.norm(layer.matrix * widths, axis=1))
     allowed = _SLOPE_ERROR * np.abs(exact).max(axis=0) + ROUNDING_ALLOWANCE * noise
-    return np.asarray((np.abs(jacobians.reshape(exact.shape) - exact) <= allowed).all(axis=(1, 2)))
+    jacobians = jacobians.reshape(exact.shape)
+    # How far each sum is past a limit at which the model clips it, and so is flat.
+    past = (network.sums(rows)[:, :, None] - ranges.outputs) * [-1, 1]
+    past = np.where(ranges.clips, past, -np.inf).max(axis=2)
+    sloped = (np.abs(jacobians - exact) <= allowed).all(axis=2) & (past <= slack)
+    flat = ~jacobians.any(axis=2) & (past >= -slack)
+    return np.asarray((sloped | flat).all(axis=1))
 
 
-def _model(program: Program, rows: Floats, accepted: Bools) -> tuple[Floats, Floats, Array | None]:
+def _hold(rows: Array, used: Array, limits: Array) -> tuple[Bools, Bools, Array]:
+    """Which rows are accepted, which get an answer, and the inputs that each is answered for."""
+    statuses, nearest = nearest_accepted(rows[:, used], limits)
+    held, answered = np.zeros_like(rows), statuses != INVALID_INPUT
+    held[np.ix_(answered, used)] = nearest
+    return statuses == OK, answered, held
+
+
+def _model(program: Program, rows: Floats, answered: Bools) -> tuple[Floats, Floats, Array | None]:
     """The float64 model's sums, scores and class indices."""
     network = program.network
     sums = np.zeros((len(rows), network.n_sums))
-    sums[accepted] = network.sums(rows[accepted])
+    sums[answered] = network.sums(rows[answered])
     classes = network.classes
     scores = classes.scores(sums) if classes else np.clip(sums, *program.ranges.outputs.T)
-    return sums, scores * accepted[:, None], classes.choose(sums) if classes else None
+    return sums, scores * answered[:, None], classes.choose(sums) if classes else None
 
 
 def _slack(simulated: Array, exact: Floats) -> Floats:

@@ -76,8 +76,10 @@ def _gradient_faults(adapters: Adapters, expected: Expectation) -> Iterator[str]
     yield from expected.faults(Result(outputs, calls.returns, None), function)
     assert expected.slack is not None
     right = np.asarray(~jacobians.any(axis=1))
-    good = expected.accepted
-    right[good] = right_jacobians(network, expected.rows[good], jacobians[good], expected.slack)
+    good, ranges = expected.answered, expected.program.ranges
+    right[good] = right_jacobians(
+        network, ranges, expected.held[good], jacobians[good], expected.slack
+    )
     yield from _unless_all(right, f"the Jacobian of {function}")
 
 

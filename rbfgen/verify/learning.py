@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rbfgen.arrays import Array, Floats
-from rbfgen.lower import OK, OUT_OF_RANGE, FixedProgram, Result
+from rbfgen.lower import OK, OUT_OF_RANGE, FixedProgram, Ranges, Result
 from rbfgen.lower.fixed.learning import FixedLearner, FixedLearning
 from rbfgen.lower.learning import Learning
 from rbfgen.model import Network
@@ -142,7 +142,9 @@ def _lesson_faults(adapters: Adapters, learning: Learning, lessons: list[_Lesson
     results = {adapters.public("predict_learned"): predictions[..., :n_outputs]}
     results |= {f"{name}_gradient_learned": gradients} if with_gradient else {}
     for function, words in results.items():
-        odd = sum(not _agrees(*pair) for pair in zip(lessons, words, strict=True))
+        odd = sum(
+            not _agrees(learning.program.ranges, *pair) for pair in zip(lessons, words, strict=True)
+        )
         if odd > most_odd:
             yield (
                 f"after {learn} and {name}_restore, {function} is wrong in {odd} of "
@@ -150,7 +152,7 @@ def _lesson_faults(adapters: Adapters, learning: Learning, lessons: list[_Lesson
             )
 
 
-def _agrees(lesson: _Lesson, words: Array) -> bool:
+def _agrees(ranges: Ranges, lesson: _Lesson, words: Array) -> bool:
     """`words` has the outputs for each row, and may go on with its Jacobian."""
     outputs, jacobians = np.split(words, [lesson.outputs.shape[1]], axis=1)
     if not (np.abs(outputs - lesson.outputs) <= lesson.allowed).all():
@@ -158,4 +160,4 @@ def _agrees(lesson: _Lesson, words: Array) -> bool:
     if lesson.network is None or not jacobians.size:
         return True
     slack = np.asarray(lesson.allowed)
-    return bool(right_jacobians(lesson.network, lesson.rows, jacobians, slack).all())
+    return bool(right_jacobians(lesson.network, ranges, lesson.rows, jacobians, slack).all())

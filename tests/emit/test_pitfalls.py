@@ -193,7 +193,8 @@ def test_a_narrow_input_keeps_its_resolution_and_extremes_get_a_status(precision
     assert np.ptp(generated.program.whole_inputs(X)) > 10_000
     calls = firmware.call("model_predict_fixed", np.array([[INT32.min], [INT32.max]]), 1)
     assert calls.returns.tolist() == [OUT_OF_RANGE] * 2
-    assert not calls.outputs.any()
+    ends = generated.program.whole_inputs(generated.program.ranges.inputs.T)
+    assert calls.outputs.tolist() == firmware.call("model_predict_fixed", ends, 1).outputs.tolist()
 
 
 @pytest.mark.parametrize("precision", ["q15", "q31"])
@@ -304,8 +305,10 @@ def test_limits_are_exact_and_an_output_beyond_its_range_is_flagged(precision):
     rows = np.float32(
         [[-0.0], [0], [0.1], [-1e-45], [np.nextafter(np.float32(0.1), np.float32(1))]]
     )
-    calls = firmware.call("model_predict", rows, 1)
-    assert (calls.outputs[:, 0] != 0).tolist() == [True, True, True, False, False]
+    _, wide = build(network, precision=precision, ranges=ranges | {"y0": (-100, 100)})
+    calls = wide.call("model_predict", rows, 1)
+    assert calls.returns.tolist() == [OK] * 3 + [OUT_OF_RANGE] * 2
+    assert calls.outputs[3:].tolist() == calls.outputs[1:3].tolist()
     X = X[(X[:, 0] > 0) & (X[:, 0] < 0.1) & (abs(network.predict(X) - middle) > 0.02)]
     calls = firmware.call("model_predict", X, 1)
     assert (calls.returns == np.where(network.predict(X) < middle, OUT_OF_RANGE, OK)).all()

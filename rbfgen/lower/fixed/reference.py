@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from rbfgen.arrays import Array, Floats, Ints, map_chunks
 from rbfgen.lower.fixed.stages import INT32_MAX, Exponential, FixedInputs, Outputs, Sums
 from rbfgen.lower.geometry import Geometry
-from rbfgen.lower.interface import OK, Ranges, Result, apply_head, input_statuses, merge_refused
+from rbfgen.lower.interface import Ranges, Result, apply_head, merge_refused, nearest_accepted
 from rbfgen.lower.stages import Distances, Front, Projection
 from rbfgen.lower.tiling import Tiling
 from rbfgen.model import Network
@@ -108,15 +108,15 @@ class FixedProgram:
         return merge_refused(statuses, self.finish_fixed(self._all_sums(x)))
 
     def read_fixed(self, rows: ArrayLike) -> tuple[Ints, Ints]:
-        """Each row's status, and the scaled inputs of those that are accepted."""
+        """Each row's status, and the scaled inputs of those that get an answer."""
         stage = self.front.inputs
         values = np.asarray(rows, dtype=np.int64)[:, stage.slots]
-        statuses = input_statuses(values, stage.limits)
-        return statuses, convert_fixed(stage, self.bits, values[statuses == OK])
+        statuses, held = nearest_accepted(values, stage.limits)
+        return statuses, convert_fixed(stage, self.bits, held)
 
     def finish_fixed(self, sums: Ints) -> Result:
         stage = self.outputs
-        result = apply_head(self.network, sums, stage.limits)
+        result = apply_head(self.network, self.ranges, sums, stage.limits)
         return self._scored(result, (result.outputs >> stage.right << stage.left) + stage.base)
 
     def run_float(self, X: ArrayLike) -> Result:
@@ -124,9 +124,9 @@ class FixedProgram:
         stage = self.front.inputs
         with np.errstate(over="ignore"):
             values = self.network.as_rows(X)[:, stage.slots].astype(np.float32)
-        statuses = input_statuses(values, stage.floats.limits)
-        sums = self._all_sums(convert_float(stage, values[statuses == OK]))
-        result = apply_head(self.network, sums, self.outputs.limits)
+        statuses, held = nearest_accepted(values, stage.floats.limits)
+        sums = self._all_sums(convert_float(stage, held))
+        result = apply_head(self.network, self.ranges, sums, self.outputs.limits)
         scaled = result.outputs.astype(np.float32) * self.outputs.step + self.outputs.offset
         return merge_refused(statuses, self._scored(result, scaled))
 

@@ -10,12 +10,11 @@ from rbfgen.arrays import Array, map_chunks
 from rbfgen.lower.float32.activations import Activation
 from rbfgen.lower.geometry import Geometry
 from rbfgen.lower.interface import (
-    OK,
     Ranges,
     Result,
     apply_head,
-    input_statuses,
     merge_refused,
+    nearest_accepted,
     to_float32,
 )
 from rbfgen.lower.stages import Distances, FloatInputs, Front
@@ -42,9 +41,9 @@ class FloatProgram:
         inputs = self.front.inputs
         with np.errstate(all="ignore"):
             values = self.network.as_rows(X)[:, inputs.slots].astype(np.float32)
-            statuses = input_statuses(values, inputs.limits)
-            sums = map_chunks(self.sums, values[statuses == OK], len(self.weights))
-        result = apply_head(self.network, sums, to_float32(self.ranges.outputs))
+            statuses, held = nearest_accepted(values, inputs.limits)
+            sums = map_chunks(self.sums, held, len(self.weights))
+        result = apply_head(self.network, self.ranges, sums, to_float32(self.ranges.outputs))
         if self.network.classes:
             result = result._replace(outputs=self.network.classes.scores(sums))
         return merge_refused(statuses, result)

@@ -1,0 +1,64 @@
+"""What the C gives at and beyond the limits of its inputs and outputs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import rbfgen
+from rbfgen.emit import ExportOptions, generate
+from rbfgen.errors import InputError
+from rbfgen.lower import INVALID_INPUT, OK, OUT_OF_RANGE
+from rbfgen.verify import fresh_subject, verify
+from tests.emit.built import PRECISIONS
+from tests.support import random_network
+
+each_precision = pytest.mark.parametrize("precision", PRECISIONS)
+
+
+def clipping_network():
+    """Its first output saturates on half of the rows, and its second is an ordinary one."""
+    network, X = random_network(2, 8, 2)
+    limits = tuple(np.quantile(network.sums(X)[:, 0], [0.25, 0.75]).tolist())
+    first = replace(network.outputs[0], accepted=limits, clips=True)
+    return replace(network, outputs=[first, network.outputs[1]]), X
+
+
+@each_precision
+@pytest.mark.parametrize("head", ["regression", "argmax"])
+def test_beyond_a_range_the_outputs_are_those_of_the_nearest_accepted_input(head, precision):
+    network, X = random_network(3, 8, 3, head=head)
+    model = rbfgen.compile(network, precision, tolerance=0.05)
+    rows = X[:4].copy()
+    rows[0, 0], rows[1, 2], rows[2], rows[3, :2] = 1e30, -1e30, -3e38, (1e30, np.nan)
+    result = model.run_float(rows)
+    assert result.statuses.tolist() == [OUT_OF_RANGE] * 3 + [INVALID_INPUT]
+    nearest = rows[:3].clip(*model.generated.program.ranges.inputs.T)
+    np.testing.assert_allclose(result.outputs[:3], network.scores(nearest), atol=5e-3)
+    assert not result.outputs[3].any()
+    if network.classes:
+        assert result.labels.tolist() == result.statuses.tolist()
+
+
+@each_precision
+def test_a_clipped_output_is_ok_unless_a_range_narrows_that_side(precision):
+    network, X = clipping_network()
+    (low, high), sums = network.outputs[0].accepted, network.sums(X)[:, 0]
+    result = rbfgen.compile(network, precision).run_float(X)
+    assert (result.statuses == OK).all()
+    np.testing.assert_allclose(result.outputs, network.predict(X), atol=5e-3)
+
+    middle = (low + high) / 2
+    clear = np.abs(sums - middle) > 0.01
+    result = rbfgen.compile(network, precision, ranges={"y0": (low - 9, middle)}).run_float(X)
+    assert (result.statuses == np.where(sums > middle, OUT_OF_RANGE, OK))[clear].all()
+    np.testing.assert_allclose(result.outputs[:, 0], sums.clip(low, middle), atol=5e-3)
+    with pytest.raises(InputError, match="can only narrow"):
+        generate(network, ExportOptions(precision=precision, ranges={"y0": (high + 1, high + 2)}))
+
+
+@each_precision
+def test_a_clipping_model_verifies_with_its_features(precision):
+    features = ["learn", "selftest"] + ["gradient"] * (precision == "float32")
+    options = ExportOptions(precision=precision, features=features)
+    assert verify(fresh_subject(clipping_network()[0], options)).failures == ()
