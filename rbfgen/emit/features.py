@@ -91,6 +91,10 @@ def learning_tables(learning: Learning) -> Iterator[Table]:
     yield numbers(
         "first_weights", "The learned weights after a reset.", number, learning.weights.ravel()
     )
+    if program.ranges.clips.any():
+        fields = [Field("low", number, stage.saturated[:, 0])]
+        fields.append(Field("high", number, stage.saturated[:, 1]))
+        yield Table("saturated", "From these on, a target is at a clipping limit.", fields=fields)
     targets = rank_fields(to_float32(program.ranges.outputs))
     if isinstance(program, FixedProgram) and isinstance(stage, FixedLearning):
         targets.append(Field("gain", "float", stage.target_gain))

@@ -52,6 +52,7 @@ class FloatLearning:
     growth_errors: Array
     growth_stretch: Array
     growth_cutoff: float
+    saturated: Array  # from this (low, high) on, a target is at a clipping limit
 
 
 @dataclass(frozen=True)
@@ -199,4 +200,5 @@ def _float_numbers(program: FloatProgram, rule: LearningRule) -> FloatLearning:
         growth_errors=GROWTH_ERROR * np.array([column.span for column in network.outputs]),
         growth_stretch=stretch * np.sqrt(OCTAVES_PER_S * unit),
         growth_cutoff=30 * unit,
+        saturated=np.where(program.ranges.clips, program.ranges.outputs, [-3e38, 3e38]),
     )

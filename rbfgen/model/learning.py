@@ -96,6 +96,9 @@ class Learner:
         for row, target in zip(rows[:, None], targets.reshape(len(rows), -1), strict=True):
             values = np.append(1.0, self._start.activations(row))
             error = target - self._start.sums(row)[0] - values @ self._change
+            # A target at a limit where the model clips is met by any sum beyond it.
+            met = self._start.clipped(target - error).astype(np.float32) == np.float32(target)
+            error = np.where(met & [column.clips for column in self._start.outputs], 0, error)
             if self._should_grow(values[1:], error):
                 self._start = with_centers(self._start, self._start.layer.transform(row), error)
                 self._change = np.vstack([self._change, np.zeros_like(error)])

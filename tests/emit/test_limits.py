@@ -1,5 +1,6 @@
 """What the C gives at and beyond the limits of its inputs and outputs."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +10,10 @@ import rbfgen
 from rbfgen.emit import ExportOptions, generate
 from rbfgen.errors import InputError
 from rbfgen.lower import INVALID_INPUT, OK, OUT_OF_RANGE
+from rbfgen.model.provenance import Validation
 from rbfgen.verify import fresh_subject, verify
 from tests.emit.built import PRECISIONS
+from tests.emit.device import LEARN, PREDICT, Device
 from tests.support import random_network
 
 each_precision = pytest.mark.parametrize("precision", PRECISIONS)
@@ -62,3 +65,25 @@ def test_a_clipping_model_verifies_with_its_features(precision):
     features = ["learn", "selftest"] + ["gradient"] * (precision == "float32")
     options = ExportOptions(precision=precision, features=features)
     assert verify(fresh_subject(clipping_network()[0], options)).failures == ()
+
+
+@each_precision
+def test_targets_at_a_clipping_limit_do_not_flatten_the_model(precision):
+    network, X = clipping_network()
+    y = network.predict(X)
+    steps = [(LEARN, X, y)] * 5
+    *lessons, (_, outputs) = Device(network, precision=precision).run(*steps, (PREDICT, X))
+    assert not any(statuses.any() for statuses, _ in lessons)
+    np.testing.assert_allclose(outputs, y, atol=3e-3)
+    np.testing.assert_allclose(rbfgen.Learner(network).learn(X, y).network.predict(X), y, atol=1e-6)
+
+
+def test_the_header_states_the_validation_and_the_training_ranges():
+    network, _ = random_network(1, 4)
+    assert "holds no validation error" in generate(network, ExportOptions()).header
+    validation = Validation("groups", "on each value of */ site", (0.25,), (1.5,))
+    header = generate(replace(network, validation=validation), ExportOptions()).header
+    assert "Validated on each value of *\\/ site." in header
+    assert "RMSE 0.25, worst error 1.5" in header and f"rbfgen {rbfgen.__version__}" in header
+    low, high = map(float, re.search(r"trained on (\S+) to (\S+)", header).groups())
+    assert (low, high) == pytest.approx((network.inputs[0].low, network.inputs[0].high), rel=1e-2)

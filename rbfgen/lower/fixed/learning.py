@@ -33,6 +33,7 @@ class FixedLearning:
     linear: Ints | None
     sum_limits: Ints  # one step beyond the accepted range
     target_limits: Ints
+    saturated: Ints  # from this (low, high) on, a learned sum's target is at a clipping limit
     target_gain: Floats  # from a float target to a learned sum
     square_shift: int  # basis values lose this many bits before they are squared
     energy_shift: int  # and a tile's sum of squares this many
@@ -73,6 +74,10 @@ def lower_fixed_learning(program: reference.FixedProgram, rate: float) -> FixedL
         return np.asarray(np.rint(values / 2**headroom), np.int64)
 
     units = stage.units / dropped / 2**headroom
+    # A target is rounded to an output's step, and a float one to 24 bits.
+    ends = program.outputs.limits >> headroom
+    reach = np.ceil(units / program.output_scales + 2.0**-22 * span / 2**headroom) + 1
+    saturated = np.where(program.ranges.clips, ends + np.outer(reach, [1, -1]), [-_ROOM, _ROOM])
     return FixedLearning(
         headroom,
         lowered(weights),
@@ -81,8 +86,9 @@ def lower_fixed_learning(program: reference.FixedProgram, rate: float) -> FixedL
         one=one,
         start=lowered(start),
         linear=None if stage.linear is None else lowered(linear),
-        sum_limits=(program.outputs.limits >> headroom) + np.array([-1, 1]),
+        sum_limits=ends + np.array([-1, 1]),
         target_limits=whole_limits(program.ranges.outputs, program.output_scales),
+        saturated=saturated.astype(np.int64),
         target_gain=units,
         square_shift=square_shift,
         energy_shift=energy_shift,
@@ -116,7 +122,9 @@ class FixedLearner:
         energies >>= stage.energy_shift
         energy = energies.sum() + (squares[0] >> stage.energy_shift)
         halvings = sum(energy > 1 << bits for bits in stage.energy_bits)
-        step = wanted - sums[0] << max(stage.lift, 0) >> halvings + max(-stage.lift, 0)
+        miss, (low, high) = wanted - sums[0], stage.saturated.T
+        miss[((wanted <= low) & (miss > 0)) | ((wanted >= high) & (miss < 0))] = 0
+        step = miss << max(stage.lift, 0) >> halvings + max(-stage.lift, 0)
 
         near = order[energies > 0]
         touched = np.append(0, 1 + near[near != PADDING])
