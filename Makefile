@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint clean
+.PHONY: setup demo test golden lint clean
 
 setup: .venv/installed
 
@@ -19,6 +19,9 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --numprocesses auto
+
+golden: setup
+	$(BIN)/python -m tests.emit.test_golden
 
 lint: setup
 	$(BIN)/ruff check .
