@@ -180,7 +180,9 @@ def test_far_groups_of_narrow_centres_are_skipped(target, precision):
     assert np.mean(program.tiling.visited(z)) < 0.5
 
 
-@pytest.mark.parametrize(("register", "level"), [("r9", "-O2"), ("r9", "-Os"), ("r10", "-O2")])
+@pytest.mark.parametrize(
+    ("register", "level"), [("r9", "-O2"), ("r9", "-Os"), ("r10", "-O2"), ("r11", "-O2")]
+)
 @pytest.mark.parametrize("target", ["cortex-m0plus", "cortex-m4f"])
 def test_a_reserved_register_is_left_alone(target, register, level):
     network, _ = random_network(9, 16, 3)
