@@ -140,13 +140,19 @@ static const uint32_t m0plus_q15_starts[3] = {
 #if defined(M0PLUS_Q15_USE_THUMB1)
 
 /* The distances stay in high registers, which an add can reach, and leave the low ones free. When
- * gcc compiles or links at -Os, it hands those out only by name. */
+ * gcc compiles or links at -Os, it hands those out only by name. No platform reserves r8 or r12,
+ * so they are always named. Some reserve r10 or r11, which are named only when compiled at -Os. */
 #if defined(__clang__)
-#define M0PLUS_Q15_NAMED(name)
+#define M0PLUS_Q15_FREE(name)
 #define M0PLUS_Q15_HIGH "h"
 #else
-#define M0PLUS_Q15_NAMED(name) __asm__(name)
-#define M0PLUS_Q15_HIGH "r"
+#define M0PLUS_Q15_FREE(name) __asm__(name)
+#define M0PLUS_Q15_HIGH "h*r" /* a high register by preference, or else any */
+#endif
+#if defined(__OPTIMIZE_SIZE__)
+#define M0PLUS_Q15_SPARE(name) M0PLUS_Q15_FREE(name)
+#else
+#define M0PLUS_Q15_SPARE(name)
 #endif
 
 /* distance += ((z * inverse width + offset) >> 16)^2. Bits 31:16 of a word are the offset and bits
@@ -154,10 +160,10 @@ static const uint32_t m0plus_q15_starts[3] = {
 M0PLUS_Q15_INLINE const m0plus_q15_word_t *m0plus_q15_add_stretched(const m0plus_q15_word_t *row,
                                                                     int32_t z, uint32_t *distance)
 {
-    register uint32_t d0 M0PLUS_Q15_NAMED("r8") = distance[0];
-    register uint32_t d1 M0PLUS_Q15_NAMED("r11") = distance[1];
-    register uint32_t d2 M0PLUS_Q15_NAMED("r12") = distance[2];
-    const m0plus_q15_word_t *next = row;
+    const uint32_t *next = row;
+    register uint32_t d0 M0PLUS_Q15_FREE("r8") = distance[0];
+    register uint32_t d1 M0PLUS_Q15_SPARE("r11") = distance[1];
+    register uint32_t d2 M0PLUS_Q15_FREE("r12") = distance[2];
     __asm__(".syntax unified\n\t"
             "ldmia %[next]!, {r3, r4}\n\t"
             "uxth r5, r3\n\t"
@@ -171,7 +177,11 @@ M0PLUS_Q15_INLINE const m0plus_q15_word_t *m0plus_q15_add_stretched(const m0plus
             "adds r5, r4\n\t"
             "asrs r5, r5, #16\n\t"
             "muls r5, r5\n\t"
-            "add %[d1], r5\n\t"
+            "add %[d1], r5"
+            : [next] "+l"(next), [d0] "+&" M0PLUS_Q15_HIGH(d0), [d1] "+&" M0PLUS_Q15_HIGH(d1)
+            : [z] "l"(z), "m"(*(const uint32_t (*)[2])next)
+            : "r3", "r4", "r5", "cc");
+    __asm__(".syntax unified\n\t"
             "ldmia %[next]!, {r3}\n\t"
             "uxth r5, r3\n\t"
             "muls r5, %[z]\n\t"
@@ -179,10 +189,9 @@ M0PLUS_Q15_INLINE const m0plus_q15_word_t *m0plus_q15_add_stretched(const m0plus
             "asrs r5, r5, #16\n\t"
             "muls r5, r5\n\t"
             "add %[d2], r5"
-            : [next] "+l"(next), [d0] "+&" M0PLUS_Q15_HIGH(d0), [d1] "+&" M0PLUS_Q15_HIGH(d1),
-              [d2] "+&" M0PLUS_Q15_HIGH(d2)
-            : [z] "l"(z)
-            : "r3", "r4", "r5", "cc", "memory");
+            : [next] "+l"(next), [d2] "+&" M0PLUS_Q15_HIGH(d2)
+            : [z] "l"(z), "m"(*(const uint32_t (*)[1])next)
+            : "r3", "r4", "r5", "cc");
     distance[0] = d0;
     distance[1] = d1;
     distance[2] = d2;

@@ -305,9 +305,21 @@ M4F_FLOAT32_INLINE const float *m4f_float32_distances(const float *tile,
 
 /* ---- Basis and weighted sums ----------------------------------------------------------------- */
 
+/* sqrt(2) * 2^(-t / 2^23), to within 3.2e-06 of itself. A float's bits are linear in
+ * its logarithm but for a correction that repeats every octave, which is this polynomial. */
+M4F_FLOAT32_INLINE float m4f_float32_exp2(int32_t t)
+{
+    const int32_t fraction = (int32_t)((uint32_t)t << 9);
+    int32_t bits = 113420;
+    bits = -663359 + (int32_t)(((int64_t)bits * fraction) >> 32);
+    bits = 2850152 + (int32_t)(((int64_t)bits * fraction) >> 32);
+    bits = 165906 + (int32_t)(((int64_t)bits * fraction) >> 32);
+    bits = 1068827882 + (int32_t)(((int64_t)bits * fraction) >> 32);
+    return m4f_float32_from_bits((uint32_t)bits - (uint32_t)t);
+}
+
 #if defined(M4F_FLOAT32_USE_VFP)
-/* sqrt(2) * 2^(-distance / 2^23), to within 3.2e-06 of itself. A float's bits are linear in
- * its logarithm but for a correction that repeats every octave, which is a polynomial. */
+/* m4f_float32_exp2 of the distance, at one cycle for each term of the polynomial. */
 M4F_FLOAT32_INLINE float m4f_float32_basis(float distance)
 {
     float value = distance;
@@ -366,19 +378,6 @@ M4F_FLOAT32_INLINE void m4f_float32_bases(const float *distance, float *value)
     value[1] = v1;
 }
 #else
-/* sqrt(2) * 2^(-t / 2^23), to within 3.2e-06 of itself. A float's bits are linear in
- * its logarithm but for a correction that repeats every octave, which is this polynomial. */
-M4F_FLOAT32_INLINE float m4f_float32_exp2(int32_t t)
-{
-    const int32_t fraction = (int32_t)((uint32_t)t << 9);
-    int32_t bits = 113420;
-    bits = -663359 + (int32_t)(((int64_t)bits * fraction) >> 32);
-    bits = 2850152 + (int32_t)(((int64_t)bits * fraction) >> 32);
-    bits = 165906 + (int32_t)(((int64_t)bits * fraction) >> 32);
-    bits = 1068827882 + (int32_t)(((int64_t)bits * fraction) >> 32);
-    return m4f_float32_from_bits((uint32_t)bits - (uint32_t)t);
-}
-
 M4F_FLOAT32_INLINE float m4f_float32_basis(float distance)
 {
     return m4f_float32_exp2((int32_t)distance); /* no accepted input takes it out of range */
