@@ -14,6 +14,7 @@ _HOMES = {
     "Network": "rbfgen.model",
     "RBFClassifier": "rbfgen.train",
     "RBFRegressor": "rbfgen.train",
+    "TrainingWarning": "rbfgen.train",
     "compile": "rbfgen.run",
     "export": "rbfgen.emit",
     "from_estimator": "rbfgen.importers",

@@ -15,6 +15,7 @@ TARGET = click.Choice(list(TARGETS), case_sensitive=False)
 PRECISION = click.Choice(["float32", "q15", "q31", "auto"], case_sensitive=False)
 
 model_argument = click.argument("model", type=FILE)
+data_argument = click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object in place of the text."
 )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from rbfgen.cli.column_options import by_column, low_and_high
 from rbfgen.cli.common import FILE, PRECISION, TARGET, say
 from rbfgen.cli.table_options import table_options
 from rbfgen.emit import FEATURES, ExportOptions, name_from_stem
@@ -16,7 +17,6 @@ from rbfgen.errors import InputError
 from rbfgen.model import Network
 from rbfgen.model.learning import LEARNING_METHODS, LearningRule
 from rbfgen.model.series import sample_names
-from rbfgen.table.spelling import meant_name
 
 if TYPE_CHECKING:
     from rbfgen.table import ReadOptions
@@ -104,7 +104,9 @@ class ExportFlags:
         if "scales" in fields:
             fields["scales"] = _by_column("--scale", "COL=N", fields["scales"], network, float)
         if "ranges" in fields:
-            fields["ranges"] = _by_column("--range", "COL=LO:HI", fields["ranges"], network, _range)
+            fields["ranges"] = _by_column(
+                "--range", "COL=LO:HI", fields["ranges"], network, low_and_high
+            )
         if "data" in fields:
             from rbfgen.table import read_model_data
 
@@ -136,26 +138,12 @@ def export_options(command: Command) -> Command:
     return decorated
 
 
-def _range(text: str) -> tuple[float, float]:
-    low, high = text.split(":")
-    return float(low), float(high)
-
-
 def _by_column(
     option: str, form: str, entries: Sequence[str], network: Network, parse: Callable[[str], Value]
 ) -> dict[str, Value]:
-    known = network.input_names + network.output_names
+    if unnamed := [entry for entry in entries if "=" not in entry]:
+        raise InputError(f"{option} takes {form}, not {unnamed[0]!r}.")
     # A column of a time series' log stands for all of its lags.
-    whole = sample_names(network) if network.lags else known
-    values = {}
-    for entry in entries:
-        name, _, value = entry.rpartition("=")
-        for names in (whole, known):
-            if (index := meant_name(name, names)) is not None:
-                name = names[index]
-                break
-        try:
-            values[name] = parse(value)
-        except ValueError:
-            raise InputError(f"{option} takes {form}, not {entry!r}.") from None
-    return values
+    logged = sample_names(network) if network.lags else []
+    names = dict.fromkeys(logged + network.input_names + network.output_names)
+    return by_column(option, form, entries, list(names), parse)

@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 import numpy as np
 
-from rbfgen.cli.common import FILE, json_option, model_argument, print_json, say
+from rbfgen.cli.common import data_argument, json_option, model_argument, print_json, say
 from rbfgen.cli.table_options import table_options
 from rbfgen.model import Label, load
 from rbfgen.table import ReadOptions, read_model_data
-from rbfgen.table.prediction import predict_rows
+from rbfgen.table.prediction import chip_answers
 from rbfgen.table.spelling import is_number
 
 _ROWS_PER_WRITE = 10_000
@@ -21,25 +21,23 @@ _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]|^ | $')
 
 @click.command()
 @model_argument
-@click.argument("data", type=FILE)
+@data_argument
 @table_options
 @json_option
-def command(model: Path, data: Path, reading: ReadOptions, as_json: bool) -> None:
-    """Print MODEL's predictions for the table DATA, as CSV.
+def command(model: Path, data: tuple[Path, ...], reading: ReadOptions, as_json: bool) -> None:
+    """Print MODEL's predictions for DATA, which is tables or folders of them, as CSV.
 
     Columns are matched by name, in any order. Each row of DATA gets one row of values or labels;
     its cells are empty if the row was dropped, or only starts a time series.
     """
     network = load(model)
     table = read_model_data(data, network, reading=reading, with_outputs=False)
-    for note in table.notes:
+    answers = chip_answers(network, table)
+    for note in table.notes + answers.notes:
         say(note)
-    predicted, remarks = predict_rows(network, table)
-    for remark in remarks:
-        say(remark)
     names = network.output_names
-    cells = np.full((len(table.lines), len(names)), None, object)
-    cells[table.rows] = predicted.reshape(len(table.rows), -1)
+    cells = np.full((table.n_table_rows, len(names)), None, object)
+    cells[table.rows] = answers.predicted.reshape(len(table.rows), -1)
     if as_json:
         print_json({"outputs": names, "predictions": cells.tolist()})
         return

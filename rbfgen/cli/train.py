@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from rbfgen.cli.common import FILE, json_option, print_json, say
+from rbfgen.cli.column_options import by_column, low_and_high
+from rbfgen.cli.common import FILE, data_argument, json_option, print_json, say
 from rbfgen.cli.table_options import table_options
 from rbfgen.cli.training import (
     NumberOr,
@@ -32,7 +33,7 @@ class _Word(click.Choice[str]):
 
 
 @click.command()
-@click.argument("data", type=FILE)
+@data_argument
 @click.option("-o", "--output", type=FILE, default="model.json", show_default=True)
 @click.option("--predict", multiple=True, metavar="COL", help="An output; by default the last.")
 @click.option("--features", multiple=True, metavar="COL,...", help="Use only these inputs.")
@@ -40,7 +41,12 @@ class _Word(click.Choice[str]):
 @click.option("--task", type=click.Choice(["auto", "regression", "classification"]), default="auto")
 @click.option("--weight", metavar="COL", help="The column that says how much each row counts.")
 @click.option("--balanced", is_flag=True, help="Count every class the same, however rare.")
-@click.option("--time-ordered", is_flag=True, help="Validate on later rows, as a log needs.")
+@click.option(
+    "--time-ordered", is_flag=True, help="Validate only on later rows than are trained on."
+)
+@click.option("--group", metavar="COL", help="Rows that share a value are held out together.")
+@click.option("--clip", multiple=True, metavar="COL=LO:HI", help="The output saturates here.")
+@click.option("--keep-outliers", is_flag=True, help="A value far from all others is a real one.")
 @click.option(
     "--lags",
     type=click.IntRange(0, 1024),
@@ -73,7 +79,7 @@ class _Word(click.Choice[str]):
 @table_options
 @json_option
 def command(
-    data: Path,
+    data: tuple[Path, ...],
     output: Path,
     predict: tuple[str, ...],
     features: tuple[str, ...],
@@ -82,6 +88,9 @@ def command(
     weight: str | None,
     balanced: bool,
     time_ordered: bool,
+    group: str | None,
+    clip: tuple[str, ...],
+    keep_outliers: bool,
     lags: int,
     drop_inputs: bool | None,
     linear: bool | None,
@@ -89,7 +98,7 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Fit a network to the table DATA.
+    """Fit a network to DATA, which is tables or folders of them.
 
     With no options, it finds the smallest network within noise of the best validation error.
     With --max-cycles or --max-flash, it finds the most accurate one that fits the --target.
@@ -102,7 +111,7 @@ def command(
         linear=(lags > 0 or "auto") if linear is None else linear,
         **options,
     )
-    check_destination(output, data)
+    check_destination(output, *data)
     table = read_training_data(
         data,
         predict=predict,
@@ -111,6 +120,8 @@ def command(
         task=task,
         lags=lags,
         weight=weight,
+        group=group,
+        keep_outliers=keep_outliers,
         reading=reading,
     )
     say(f"Inputs: {', '.join(table.input_names)}")
@@ -128,6 +139,8 @@ def command(
         input_names=table.input_names,
         output_names=table.output_names,
         lags=lags,
+        groups=table.groups,
+        clip=by_column("--clip", "COL=LO:HI", clip, table.output_names, low_and_high) or None,
     )
     with showing_progress():
         trained = train(examples, settings)

@@ -131,18 +131,20 @@ def print_summary(result: dict[str, Any]) -> None:
         shares = [f"{100 * result[part]['accuracy']:.2f} %" for part in parts]
         print_table(["", *parts], [["accuracy", *shares]])
     else:
+        keys = ("rmse", "worst_error", "r2")
         print_table(
-            ["output", *(f"{part} {measure}" for part in parts for measure in ("RMSE", "R²"))],
+            ["output", "", "RMSE", "worst error", "R²"],
             [
-                [name, *(f"{result[part][key][n]:.5g}" for part in parts for key in ("rmse", "r2"))]
-                for n, name in enumerate(result["outputs"])
+                [name, part, *(f"{result[part][key][index]:.5g}" for key in keys)]
+                for index, name in enumerate(result["outputs"])
+                for part in parts
             ],
         )
+    click.echo(f"Validated {result['validation']['description']}.")
     if cost := result["cost"]:
         figures = f"{cost['flash']:,} bytes of flash"
         if cost["cycles"] is not None:
             figures += f", at worst {cost['cycles']:,} cycles (modelled, not from silicon)"
         click.echo(f"\nOn {cost['target']} in {cost['precision']}: {figures}.")
-        click.echo(f"Export it with --target {cost['target']} --precision {cost['precision']}.")
     for diagnosis in result["diagnoses"]:
         click.echo(f"\n{diagnosis}")

@@ -23,8 +23,9 @@ class Space:
 
     @classmethod
     def of(cls, sample: Sample) -> "Space":
-        highest = np.array([column.accepted[1] for column in sample.columns])
-        return cls(np.eye(len(highest)), sample.middle, highest - sample.middle)
+        limits = np.transpose([column.accepted for column in sample.columns])
+        reach = np.abs(limits - sample.middle).max(axis=0)
+        return cls(np.eye(len(reach)), sample.middle, reach)
 
     @property
     def bounds(self) -> tuple[Floats, Floats]:

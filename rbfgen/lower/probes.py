@@ -5,6 +5,7 @@ import numpy as np
 from rbfgen.arrays import Floats
 from rbfgen.lower.interface import Ranges, accepted_ranges
 from rbfgen.model import Layer, Network
+from rbfgen.model.typical import rows_between
 
 _WORK = 30_000_000  # multiplications to spend on one pass over the probes
 
@@ -30,6 +31,8 @@ def probe_rows(
             # Wide centres throw points far past the data; there the even draw stands in.
             inside = (near >= trained[:, 0]) & (near <= trained[:, 1])
             rows = np.where((kinds == kind)[:, None] & inside, near, rows)
+    if network.typical_rows is not None:  # real rows can crowd into a corner of their ranges
+        rows = np.clip(rows_between(network.typical_rows, count, rng), low, high)
     anywhere = rng.uniform(low, high, rows.shape)
     return np.where((kinds == "accepted")[:, None], anywhere, rows)
 

@@ -45,7 +45,8 @@ def confusion_matrix(truth: ArrayLike, predicted: ArrayLike, labels: Sequence[La
     index = {label: number for number, label in enumerate(labels)}
     counts = np.zeros((len(labels), len(labels)), np.int64)
     cells = tuple(
-        [index[label] for label in np.ravel(side).tolist()] for side in (truth, predicted)
+        np.array([index[label] for label in np.ravel(side).tolist()], np.int64)
+        for side in (truth, predicted)
     )
     np.add.at(counts, cells, 1)
     return counts

@@ -23,7 +23,9 @@ from rbfgen.model.layer import Layer
 from rbfgen.model.limits import MAX_OUTPUTS, check_count, frozen_array
 from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.model.provenance import TrainedFor, Validation
+from rbfgen.model.ranges import with_output_ranges
 from rbfgen.model.sample import Sample, read_sample
+from rbfgen.model.typical import typical_rows
 from rbfgen.portable import matmul
 
 
@@ -153,11 +155,14 @@ class Network:
             classes=replace(classes, column=names[0]) if classes and names else classes,
             basis=source.basis,
             linear=linear,
-            novelty_layer=fit_novelty_layer(sample.rows),
+            novelty_layer=fit_novelty_layer(sample.rows, hold_out=sample.hold_out),
+            typical_rows=typical_rows(sample.rows) if classes else None,
         )
         if classes:
             return network
-        return replace(network, outputs=describe_columns(network.sums(sample.rows), names, "y"))
+        y = network.sums(sample.rows)
+        outputs = with_output_ranges(describe_columns(y, names, "y"), y, 0.0, sample.hold_out)
+        return replace(network, outputs=outputs)
 
     def __repr__(self) -> str:
         return (

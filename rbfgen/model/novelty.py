@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 from rbfgen.arrays import Floats, Ints
 from rbfgen.errors import InputError
 from rbfgen.model.columns import Column
+from rbfgen.model.hold_out import HoldOut, find_hold_out
 from rbfgen.model.layer import Layer
 from rbfgen.model.limits import MAX_INPUTS, check_count
 
@@ -19,9 +20,8 @@ _TIE_MARGIN = 1.02  # rows on a grid share a distance, and rounding must not fla
 _ROWS_PER_ELLIPSOID = 20
 _MAX_SAMPLE_ROWS = 3000
 _MAX_SAMPLE_CELLS = 80_000
-_FOLDS = 4
 _BOX_MARGIN = 0.05  # of a span, beyond each end of a small table
-_MOST_CELLS = 500  # into which a box is cut, to prove it covered
+_MAX_CELLS = 500  # into which a box is cut, to prove it covered
 _CLUSTER_ROUNDS = 4
 _RIM_ROUNDS = 3
 # Each cluster's variance leans on the pooled one: by this many rows, and by this much on top.
@@ -29,10 +29,11 @@ _PRIOR_ROWS = 5
 _POOLED_SHARE = 0.3
 
 
-def fit_novelty_layer(X: ArrayLike, seed: int = 0) -> Layer:
+def fit_novelty_layer(X: ArrayLike, seed: int = 0, hold_out: HoldOut | None = None) -> Layer:
     """A Layer whose smallest squared distance is above 1 for under 1 % of new rows like X's.
 
-    Under 40 rows it may flag more, but then only outside X's ranges.
+    New rows are those that `hold_out` holds out. Under 40 rows it may flag more, but then only
+    outside X's ranges.
     """
     rows = np.asarray(X, dtype=np.float64)
     if rows.ndim != 2 or not rows.size:
@@ -48,12 +49,16 @@ def fit_novelty_layer(X: ArrayLike, seed: int = 0) -> Layer:
 
     count = min(len(rows), _MAX_SAMPLE_ROWS, _MAX_SAMPLE_CELLS // len(low))
     # In random order, so that any few rows are a fair sample.
-    points = (rows[np.random.default_rng(seed).choice(len(rows), count, False)] - low) * scale
+    chosen = np.random.default_rng(seed).choice(len(rows), count, False)
+    points = (rows[chosen] - low) * scale
+    hold_out = (hold_out or find_hold_out(rows, seed=seed)).take(chosen)
     with threadpool_limits(1):  # the order of a threaded sum would reach the model's hash
         cover = _cover(points)
-        radius = max(_threshold(_held_out_radii(points)), _threshold(_radii(cover, points)))
+        radius = max(
+            _threshold(_held_out_radii(points, hold_out)), _threshold(_radii(cover, points))
+        )
 
-    corners = np.array(Column("unit", 0, 1).accepted)
+    corners = np.array(Column("unit", 0, 1).default_accepted)
     farthest = np.abs(corners[:, None, None] - cover.centers).max(axis=0)
     narrowest = MAX_REACH / (farthest * np.sqrt(varies.sum()))
     inverse_widths = cover.inverse_widths / max(radius * _TIE_MARGIN, 1e-9)
@@ -73,7 +78,7 @@ def covers_box(layer: Layer, limits: Floats) -> bool:
     if layer.projection is not None:
         return False
     cells = [layer.transform(limits.T)]
-    for _ in range(_MOST_CELLS):
+    for _ in range(_MAX_CELLS):
         cell = cells.pop()
         reach = np.abs(cell[:, None] - layer.centers).max(axis=0) * layer.inverse_widths
         farthest = np.square(reach).sum(axis=1)
@@ -133,12 +138,14 @@ def _radii(cover: Layer, points: Floats) -> Floats:
     return np.asarray(np.sqrt(cover.squared_distances(points).min(axis=1)))
 
 
-def _held_out_radii(points: Floats) -> Floats:
-    """Each point's distance from a cover that was fitted without it."""
-    folds = np.arange(len(points)) % _FOLDS
-    return np.concatenate(
-        [_radii(_cover(points[folds != k]), points[folds == k]) for k in np.unique(folds)]
-    )
+def _held_out_radii(points: Floats, hold_out: HoldOut) -> Floats:
+    """Each held-out point's distance from a cover that was fitted without it."""
+    folds = zip(hold_out.trained.T, hold_out.held.T, strict=True)
+    radii = [
+        _radii(_cover(points[trained]), points[held]) for trained, held in folds if trained.any()
+    ]
+    found = np.concatenate([np.zeros(0), *radii])
+    return found if len(found) else np.zeros(1)
 
 
 def _threshold(radii: Floats) -> float:

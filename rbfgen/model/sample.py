@@ -9,7 +9,9 @@ import numpy as np
 from rbfgen.arrays import Floats
 from rbfgen.errors import InputError
 from rbfgen.model.columns import Column, describe_columns
+from rbfgen.model.hold_out import HoldOut, find_hold_out
 from rbfgen.model.limits import MAX_INPUTS, check_count
+from rbfgen.model.ranges import with_input_ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +20,7 @@ class Sample:
 
     rows: Floats
     columns: tuple[Column, ...]
+    hold_out: HoldOut
 
     @property
     def middle(self) -> Floats:
@@ -54,4 +57,5 @@ def read_sample(X: Any, names: Sequence[str] | None = None) -> Sample:
     if not np.isfinite(rows).all():
         row, column = np.argwhere(~np.isfinite(rows))[0]
         raise InputError(f"X[{row}, {column}] is NaN or infinity. Remove such rows.")
-    return Sample(rows, describe_columns(rows, names))
+    hold_out = find_hold_out(rows)
+    return Sample(rows, with_input_ranges(describe_columns(rows, names), rows, hold_out), hold_out)

@@ -48,16 +48,20 @@ def run_starts(times: Ints) -> Ints:
 def free_run(network: Network, X: Floats, times: Ints | None = None) -> Floats:
     """The outputs when each prediction stands in for the measured output of later rows.
 
-    A run starts from measured values at the first row, and again wherever `times` skips. A run
-    that diverges past what float64 holds is NaN from there on.
+    A run starts from measured values at the first row, and again wherever `times` skips. As on
+    the chip, inputs and outputs are held within their accepted ranges.
     """
     starts = run_starts(np.arange(len(X)) if times is None else times)
     predicted = np.full((len(X), network.n_outputs), np.nan)
-    with np.errstate(all="ignore"):
-        for row, start in enumerate(starts):
-            samples = X[row].reshape(network.lags, -1).copy()
-            own = predicted[max(start, row - network.lags) : row][::-1]
-            samples[: len(own), -network.n_outputs :] = own
-            if np.isfinite(samples).all():
-                predicted[row] = network.sums(samples.reshape(1, -1))[0]
+    inputs, outputs = (
+        np.transpose([column.accepted for column in side])
+        for side in (network.inputs, network.outputs)
+    )
+    for row, start in enumerate(starts):
+        samples = X[row].reshape(network.lags, -1).copy()
+        own = predicted[max(start, row - network.lags) : row][::-1]
+        samples[: len(own), -network.n_outputs :] = own
+        predicted[row] = np.clip(
+            network.sums(np.clip(samples.reshape(1, -1), *inputs))[0], *outputs
+        )
     return predicted

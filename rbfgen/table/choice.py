@@ -58,8 +58,9 @@ def choose_inputs(table: Table, spare: list[Field], outputs: list[Field], lags: 
     numeric = [field for field in spare if field.kind in ("number", "switch")]
     clocks = [field for field in numeric if roles.is_timestamp(field)]
     counters = [field for field in numeric if roles.is_row_number(field, table.has_header)]
+    runs = [field for field in numeric if roles.is_run_number(field)]
     nameless = [field for field in numeric[:1] if not field.named and roles.counts_rows(field)]
-    inputs = [field for field in numeric if field not in (*clocks, *counters, *nameless)]
+    inputs = [field for field in numeric if field not in (*clocks, *counters, *nameless, *runs)]
     if not lags and not any(map(roles.varies, inputs)):
         # Nothing else could explain the output, so this is a curve over time or over a sweep.
         inputs = [f for f in numeric if f in inputs or f in (clocks or counters or nameless)]
@@ -69,7 +70,8 @@ def choose_inputs(table: Table, spare: list[Field], outputs: list[Field], lags: 
     unused = [field for field in spare if field not in inputs]
     for reason, fields in {
         "timestamp": [f for f in unused if f in clocks or f.kind == "time"],
-        "row number": [f for f in unused if f in numeric and f not in clocks],
+        "row number": [f for f in unused if f in numeric and f not in (*clocks, *runs)],
+        "run number": runs,
         "text": [f for f in unused if f.kind == "text"],
         "empty": [f for f in unused if f.kind == "empty"],
     }.items():

@@ -27,6 +27,7 @@ class Field:
     named: bool
     cells: Cells
     decimal: DecimalMark | None  # None if nothing tells
+    parts: tuple["Field", ...] = ()  # if from several files, each with a decimal mark of its own
 
     def __str__(self) -> str:
         return f"column {shown(self.name)}" if self.named else f"column {self.position}"
@@ -51,6 +52,8 @@ class Field:
     @cached_property
     def numbers(self) -> Floats:
         """NaN where a cell is missing, or is no finite number."""
+        if self.parts:
+            return np.concatenate([part.numbers for part in self.parts])
         values = np.concatenate([self._parse_batch(batch) for batch in self.cells.batches])
         values[np.isinf(values)] = np.nan
         return values

@@ -30,6 +30,8 @@ _CLASS_NAME = re.compile(
 _MOST_LIKELY_CLASSES = 20
 _MOST_CLASSES_WITH_UNIT = 8  # the brackets may hold a legend, as in "state (0-3)"
 _LEAST_ROWS_PER_CLASS = 5
+# A straight line explains this much of even a bent curve, and seldom of class numbers.
+_MAX_UNEXPLAINED = 0.2
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,33 @@ def looks_like_classes(field: Field) -> bool:
         return count <= MAX_OUTPUTS
     repeated = count == 2 < len(values) or count * _LEAST_ROWS_PER_CLASS <= len(values)
     return 2 <= count <= _MOST_LIKELY_CLASSES and repeated and not _has_unit(field)
+
+
+def is_swept(field: Field, inputs: list[Field]) -> bool:
+    """For a few whole numbers: whether they are the steps of a sweep, and so no class numbers.
+
+    Raises InputError where they could be either.
+    """
+    if field.kind != "number" or _CLASS_NAME.fullmatch(field.name):
+        return False
+    steps = np.diff(np.unique(known_values(field)))
+    if len(steps) < 2:
+        return False
+    columns = np.column_stack([np.ones(len(field.numbers)), *(f.numbers for f in (*inputs, field))])
+    columns = columns[np.isfinite(columns).all(axis=1)]
+    columns = columns / np.abs(columns).max(axis=0, initial=np.finfo(float).tiny)
+    known, values = columns[:, :-1], columns[:, -1]
+    left = values - known @ np.linalg.lstsq(known, values)[0]
+    has_rows = len(values) > 2 * known.shape[1]
+    follows_inputs = has_rows and left.var() < _MAX_UNEXPLAINED * values.var()
+    if steps.min() > 1:  # nobody numbers classes so, unless as codes that have no order
+        return bool(follows_inputs or (len(steps) > 2 and not np.ptp(steps)))
+    if follows_inputs and len(steps) > 2:
+        raise InputError(
+            f"{field} holds {len(steps) + 1} whole numbers that follow the inputs in order, so "
+            "they may be amounts or classes. Give --task regression or --task classification."
+        )
+    return False
 
 
 def might_be_classes(field: Field) -> bool:
@@ -102,7 +131,7 @@ def check_spellings(table: Table, field: Field, labels: Labels) -> None:
         usual = commonest.setdefault(fold(label).rstrip("."), code)
         if usual != code and (len(label) > 1 or 4 * count <= counts[usual]):
             raise InputError(
-                f"line {table.lines[np.argmax(labels.codes == code)]}, {field}: {shown(label)} "
+                f"line {table.line(np.argmax(labels.codes == code))}, {field}: {shown(label)} "
                 f"is nearly {shown(str(labels.distinct[usual]))}. Spell them alike, or give "
                 "--task classification to keep them as two classes."
             )

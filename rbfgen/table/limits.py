@@ -2,6 +2,7 @@
 
 from rbfgen.errors import InputError
 
+MAX_FILES = 20_000
 MAX_FILE_BYTES = 256 << 20
 MAX_UNPACKED_WORKBOOK_BYTES = 128 << 20
 MAX_LINE_LENGTH = 1 << 17

@@ -1,7 +1,7 @@
 """A table matched to the inputs and outputs of an existing model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from os import PathLike
 
 import numpy as np
 
@@ -10,13 +10,13 @@ from rbfgen.errors import InputError
 from rbfgen.model import Label, Network
 from rbfgen.model.series import sample_names
 from rbfgen.table.field import Field
+from rbfgen.table.files import Paths, open_table
 from rbfgen.table.labels import Labels, read_labels
+from rbfgen.table.lags import build_lagged_rows
 from rbfgen.table.options import DEFAULT_READING, ReadOptions
-from rbfgen.table.reader import open_table
 from rbfgen.table.roles import known_values
 from rbfgen.table.spelling import fold, shown
 from rbfgen.table.table import Table, listed
-from rbfgen.table.windows import build_windows
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +25,12 @@ class ModelData:
     y: Array | None  # as in TrainingData; None if the table lacks the outputs
     notes: list[str]
     rows: Ints  # for each row of X, its place among the table's rows, from 0
-    lines: Ints  # for each of the table's rows, its line in the file
+    n_table_rows: int
+    line: Callable[[int], str]  # as Table.line
 
 
 def read_model_data(
-    path: str | PathLike[str],
+    paths: Paths,
     network: Network,
     *,
     reading: ReadOptions = DEFAULT_READING,
@@ -43,7 +44,7 @@ def read_model_data(
         used |= network.novelty_layer.used_inputs.reshape(-1, len(names)).any(axis=0)
     if lags:
         used[-network.n_outputs :] = True
-    with open_table(path, reading) as table:
+    with open_table(paths, reading) as table:
         inputs, outputs = _match(table, network, names, used)
         read = [field for field in (*inputs, *outputs) if field]
         known = {*read, *map(table.named, network.output_names)}
@@ -66,13 +67,13 @@ def read_model_data(
             values = source.numbers if source else np.nan
             samples[:, index] = np.where(np.isnan(values), network.inputs[index].low, values)
         if lags:
-            rows, X = build_windows(table, read, samples, usable, lags)
+            rows, X = build_lagged_rows(table, read, samples, usable, lags)
         else:
             rows, X = np.flatnonzero(usable), samples[usable]
         y = labels.of(usable) if labels else None
         if outputs and not labels:
             y = np.column_stack([field.numbers[rows] for field in outputs])
-        return ModelData(X, y, table.notes, rows, table.lines)
+        return ModelData(X, y, table.notes, rows, len(table.lines), table.line)
 
 
 def _match(
@@ -111,7 +112,7 @@ def _check_order(table: Table, network: Network, used: Bools) -> None:
     """With no names to go by, each column must at least look like the input in its place."""
     for field, column, matters in zip(table.fields, network.inputs, used, strict=False):
         values = known_values(field)
-        low, high = column.accepted
+        low, high = column.default_accepted  # wider than a sweep's: this only matches columns
         if matters and values.size and not low <= np.median(values) <= high:
             raise InputError(
                 f"the columns have no names to match, and {field} is unlike the model's input "

@@ -1,39 +1,62 @@
-"""A model's predictions for a table, with what the user should know about them."""
+"""What the chip answers for a table, with what the user should know about it."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from rbfgen.arrays import Array
-from rbfgen.errors import InputError
+from rbfgen.arrays import Array, Bools, Floats
 from rbfgen.model import Network
 from rbfgen.table.model_data import ModelData
 from rbfgen.table.spelling import shown
 
 
-def predict_rows(network: Network, data: ModelData) -> tuple[Array, list[str]]:
-    """Labels, or outputs of shape (rows, outputs); and notes on rows outside the model's range."""
-    with np.errstate(all="ignore"):
-        sums = network.sums(data.X)
-    overflowed = ~np.isfinite(sums).all(axis=1)
-    if overflowed.any():
-        raise InputError(
-            f"the prediction for line {data.lines[data.rows[overflowed.argmax()]]} overflows. "
-            "Check that its values are in the units of the training data."
-        )
-    notes = _range_notes(network, data)
+@dataclass(frozen=True)
+class Answers:
+    """Beyond a range, they are those for the nearest accepted input, as in the C."""
+
+    predicted: Array  # labels, or outputs of shape (rows, outputs)
+    refused: Bools  # the rows whose status is not OK
+    notes: list[str]
+
+
+def chip_answers(network: Network, data: ModelData) -> Answers:
+    """In the precision that the model was trained for. float64 stands in for float32."""
+    limits = np.transpose([column.accepted for column in network.inputs])
+    nearest = np.clip(data.X, *limits)
+    outside = (nearest != data.X) & network.layer.used_inputs
+    notes = [_describe_refusals(network, data, outside)] if outside.any() else []
+    predicted, beyond = _run(network, nearest)
+    refused = outside.any(axis=1)
+    if count := np.count_nonzero(beyond & ~refused):
+        notes.append(f"The C gives OUT_OF_RANGE for {count:,} rows whose output passes its range.")
+    return Answers(predicted, refused | beyond, notes)
+
+
+def _run(network: Network, X: Floats) -> tuple[Array, Bools]:
+    """The predictions for accepted rows, and whether each has an output beyond its range."""
+    labels = np.array(network.classes.labels if network.classes else ())
+    target, precision = network.trained_for.target, network.trained_for.precision
+    if precision not in (None, "float32"):
+        from rbfgen.emit import ExportOptions  # slow to load, and most models need none of it
+        from rbfgen.emit.generate import generate_anyway
+
+        options = ExportOptions(target or "generic", precision)
+        result = generate_anyway(network, options).program.run_float(X)
+        predicted = result.outputs.astype(float) if result.labels is None else labels[result.labels]
+        return predicted, result.statuses != 0
     if network.classes:
-        return np.array(network.classes.labels)[network.classes.choose(sums)], notes
-    return sums, notes
+        return network.predict(X), np.zeros(len(X), bool)
+    outputs = network.scores(X)
+    held = np.clip(outputs, *np.transpose([column.accepted for column in network.outputs]))
+    return held, np.asarray((held != outputs).any(axis=1))
 
 
-def _range_notes(network: Network, data: ModelData) -> list[str]:
-    lows, highs = np.transpose([column.accepted for column in network.inputs])
-    outside = ((lows > data.X) | (highs < data.X)) & network.layer.used_inputs
-    if not outside.any():
-        return []
+def _describe_refusals(network: Network, data: ModelData, outside: Bools) -> str:
     row, index = np.unravel_index(outside.argmax(), outside.shape)
-    return [
+    column = network.inputs[index]
+    return (
         f"{outside.any(axis=1).sum():,} of {len(outside):,} rows lie outside the model's range, "
-        "where it extrapolates and its C reports OUT_OF_RANGE. The first is line "
-        f"{data.lines[data.rows[row]]}: {shown(network.inputs[index].name)} is "
-        f"{data.X[row, index]:g}, not within {lows[index]:g} to {highs[index]:g}."
-    ]
+        "where its C gives OUT_OF_RANGE and the answer for the nearest accepted input. The first "
+        f"is line {data.line(data.rows[row])}: {shown(column.name)} is {data.X[row, index]:g}, not "
+        f"within {column.accepted[0]:g} to {column.accepted[1]:g}."
+    )

@@ -1,9 +1,7 @@
 """From a file to a Table."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -26,16 +24,8 @@ _ZIP = b"PK\x03\x04"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
-@contextmanager
-def open_table(path: str | PathLike[str], reading: ReadOptions) -> Iterator[Table]:
-    """Read a table. Errors in reading it, and in the block that uses it, name the file."""
-    try:
-        with np.errstate(over="ignore", invalid="ignore"):  # in comparing values near 1e308
-            yield _assemble(_open_source(Path(path), reading), reading)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except MemoryError:
-        raise InputError(f"{path}: it does not fit in memory. Use a part of the table.") from None
+def read_table(path: Path, reading: ReadOptions) -> Table:
+    return _assemble(path, _open_source(path, reading), reading)
 
 
 def _open_source(path: Path, reading: ReadOptions) -> Source:
@@ -55,7 +45,7 @@ def _open_source(path: Path, reading: ReadOptions) -> Source:
     return (read_workbook if raw.startswith(_ZIP) else read_delimited)(raw, reading)
 
 
-def _assemble(source: Source, reading: ReadOptions) -> Table:
+def _assemble(path: Path, source: Source, reading: ReadOptions) -> Table:
     head = _head(source.records, SAMPLE_LINES + (reading.header_line or 0))
     layout = find_layout(head, reading.header_line, ragged=source.separator is None)
     limits.check_size(source.n_lines - layout.first_line, layout.width)
@@ -88,9 +78,11 @@ def _assemble(source: Source, reading: ReadOptions) -> Table:
     return Table(
         fields,
         has_header=layout.header is not None,
+        paths=[path],
+        files=np.zeros(len(lines), np.int64),
         lines=np.array(lines),
         damaged=damaged,
-        cut_off=cut_off,
+        cut_off=(np.arange(len(lines)) == len(lines) - 1) & cut_off,
         restarts=np.isin(np.arange(len(lines)), rows.restarts),
         reading=reading,
         notes=notes,

@@ -23,6 +23,8 @@ _COUNTER = re.compile(
 )
 # These may also name a setting, such as a calibration point, so their values must count the rows.
 _MAYBE_COUNTER = re.compile(r"[nik]|(point|pt|trial|item|measurement)(no|nr|num|number|index)?")
+_RUN = re.compile(r"(run|test|trial|session|recording|experiment)(no|nr|num|number|id|index)?")
+_MIN_RUN_ROWS = 10  # in the mean; a duration that a sweep sets has fewer steps
 _ID_SUFFIX = re.compile(r".*([ _](id|ID|Id)|[a-z]I[dD])")
 _EPOCHS = [(1e9 * unit, 4e9 * unit) for unit in (1, 1e3)]  # Unix time, in s and in ms
 
@@ -61,7 +63,35 @@ def is_timestamp(field: Field) -> bool:
     # A clock runs one way, bar a reset; a duration that was set for each row repeats or jumps.
     steps = np.diff(values)
     one_way = max((steps >= 0).mean(), (steps <= 0).mean()) >= 0.95
-    return bool(one_way and 2 * len(np.unique(values)) > len(values))
+    return bool(one_way and 2 * len(np.unique(values)) > len(values)) or _restarts(values)
+
+
+def rises_in_runs(steps: Floats) -> bool:
+    """Whether these steps from row to row go up, but for the starts of long runs."""
+    return bool(np.sum(steps > 0) >= (_MIN_RUN_ROWS - 1) * (1 + np.sum(steps < 0)))
+
+
+def _restarts(values: Floats) -> bool:
+    steps = np.diff(values)
+    return rises_in_runs(steps) and 2 * np.count_nonzero(steps) > len(steps)
+
+
+def _counts_in_runs(values: Floats) -> bool:
+    """Whether the values count up by one, and go back to 0 or 1 now and then."""
+    counts_on = np.diff(values) == 1
+    return (
+        len(values) > 2 and counts_on.mean() > 0.6 and (counts_on | (values[1:] <= 1)).mean() > 0.95
+    )
+
+
+def is_run_number(field: Field) -> bool:
+    """Whether the name says so, and each value is that of one stretch of rows."""
+    if field.kind != "number" or not _RUN.fullmatch(_letters(field.name)):
+        return False
+    values = known_values(field)
+    count = len(np.unique(values))
+    in_stretches = np.count_nonzero(np.diff(values)) == count - 1
+    return bool(1 < count <= len(values) / 2 and in_stretches and (values == np.rint(values)).all())
 
 
 def counts_rows(field: Field) -> bool:
@@ -77,11 +107,13 @@ def is_row_number(field: Field, has_header: bool) -> bool:
     """Whether the name says so, and the values agree."""
     if field.kind != "number" or not has_header:
         return False
+    values = known_values(field)
     if not field.named:
-        return field.position == 1 and _all_different(known_values(field))
+        return field.position == 1 and (_all_different(values) or _counts_in_runs(values))
     if _COUNTER.fullmatch(_letters(field.name)) or _ID_SUFFIX.fullmatch(field.name):
-        return _all_different(known_values(field))
-    return bool(_MAYBE_COUNTER.fullmatch(_letters(field.name))) and counts_rows(field)
+        return _all_different(values) or _counts_in_runs(values)
+    is_long = _counts_in_runs(values) and rises_in_runs(np.diff(values))
+    return bool(_MAYBE_COUNTER.fullmatch(_letters(field.name))) and (counts_rows(field) or is_long)
 
 
 def _all_different(values: Floats) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -23,10 +24,12 @@ def listed(items: Iterable[object], most: int = 12) -> str:
 class Table:
     fields: list[Field]
     has_header: bool
-    lines: Ints  # where each row stands in the file
+    paths: list[Path]
+    files: Ints  # for each row, an index into `paths`
+    lines: Ints  # where each row stands in its file
     damaged: Mapping[int, str]  # by row: why its cells cannot be trusted
-    cut_off: bool  # the last row is incomplete, and always left out
-    restarts: Bools  # rows that follow a repeated header
+    cut_off: Bools  # a file's last row if it is incomplete, which is always left out
+    restarts: Bools  # rows that start another file, or follow a repeated header
     reading: ReadOptions
     notes: list[str]
 
@@ -79,8 +82,14 @@ class Table:
     def intact(self) -> Bools:
         intact = np.ones(len(self.lines), bool)
         intact[list(self.damaged)] = False
-        intact[-1] &= not self.cut_off
-        return intact
+        return intact & ~self.cut_off
+
+    def line(self, row: int | np.integer) -> str:
+        """What follows the word "line" in a message about this row."""
+        return f"{self.lines[row]}" + f" of {self.paths[self.files[row]]}" * (len(self.paths) > 1)
+
+    def list_lines(self, rows: Ints) -> str:
+        return listed(map(self.line, rows))
 
     def missing_numbers(self, field: Field, advice: str = "") -> Bools:
         """The rows where a column has no value. Anything else that is no number is an error."""
@@ -93,7 +102,7 @@ class Table:
         if not strays:
             return missing
         row, cell = next(pair for pair in zip(rows, cells, strict=True) if pair[1] in strays)
-        place = f"line {self.lines[row]}, {field}: {shown(cell)}"
+        place = f"line {self.line(row)}, {field}: {shown(cell)}"
         if is_ambiguous(cell):
             raise InputError(
                 f"{place} may have decimals or thousands. Give --decimal comma or --decimal point."
@@ -122,13 +131,13 @@ class Table:
             )
             count = f"{rows.size:,} of {len(usable):,} rows"
             if not usable.any():
-                raise InputError(f"no row is complete: line {self.lines[first]} {cause}.")
+                raise InputError(f"no row is complete: line {self.line(first)} {cause}.")
             if not self.reading.drop_missing:
                 raise InputError(
-                    f"line {self.lines[first]} {cause}. Mend it, or give --drop-missing to leave "
+                    f"line {self.line(first)} {cause}. Mend it, or give --drop-missing to leave "
                     f"out the incomplete rows ({count})."
                 )
-            lines = listed(self.lines[rows].tolist())
+            lines = self.list_lines(rows)
             self.notes.append(f"Dropped {count} as incomplete, by line: {lines}.")
         return usable
 

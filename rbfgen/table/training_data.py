@@ -2,29 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from typing import Literal
 
 import numpy as np
 
-from rbfgen.arrays import Array, Bools, Floats
+from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.errors import InputError
 from rbfgen.model.limits import MAX_INPUTS, MAX_NAME_LENGTH, MAX_OUTPUTS, check_count
+from rbfgen.model.sentinels import find_sentinel
 from rbfgen.model.series import lagged_names
 from rbfgen.table.choice import choose_inputs, default_output
 from rbfgen.table.field import Field
+from rbfgen.table.files import Paths, open_table
 from rbfgen.table.labels import (
     Labels,
     check_spellings,
     is_numeric,
+    is_swept,
     looks_like_classes,
     might_be_classes,
     read_labels,
 )
+from rbfgen.table.lags import build_lagged_rows
 from rbfgen.table.options import DEFAULT_READING, ReadOptions
-from rbfgen.table.reader import open_table
+from rbfgen.table.runs import number_groups, number_runs
 from rbfgen.table.table import Table
-from rbfgen.table.windows import build_windows
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +37,12 @@ class TrainingData:
     output_names: list[str]
     task: Literal["regression", "classification"]
     sample_weight: Floats | None
-    time_ordered: bool  # the rows overlap in time, so validation must not shuffle them
+    groups: Ints  # rows with the same number are held out together
     notes: list[str]  # what was chosen, skipped or dropped, to tell the user
 
 
 def read_training_data(
-    path: str | PathLike[str],
+    paths: Paths,
     *,
     predict: Sequence[str] = (),
     features: Sequence[str] = (),
@@ -48,14 +50,18 @@ def read_training_data(
     task: str = "auto",
     lags: int = 0,
     weight: str | None = None,
+    group: str | None = None,
+    keep_outliers: bool = False,
     reading: ReadOptions = DEFAULT_READING,
 ) -> TrainingData:
     """Columns are given by name or by number from 1; one string may list several, with commas."""
     if task not in ("auto", "regression", "classification") or lags < 0:
         raise InputError("task must be auto, regression or classification, and lags at least 0.")
-    with open_table(path, reading) as table:
-        inputs, outputs, weights = _divide(table, predict, features, ignore, weight, lags)
-        labels = _choose_task(table, outputs, task, lags)
+    with open_table(paths, reading) as table:
+        given = {"--predict": predict, "--features": features, "--ignore": ignore}
+        given |= {"--weight": weight or (), "--group": group or ()}
+        inputs, outputs, weights, grouping = _divide(table, given, lags)
+        labels = _choose_task(table, inputs, outputs, task, lags)
         missing = {
             field: table.missing_numbers(field, " --ignore leaves the column out.")
             for field in inputs
@@ -63,59 +69,62 @@ def read_training_data(
         missing |= {field: table.missing_numbers(field) for field in weights}
         for field in outputs:
             missing[field] = labels.missing if labels else table.missing_numbers(field)
+        groups = number_runs(table, inputs + outputs)
+        for field in grouping:
+            groups = number_groups(table, field)
+            missing[field] = missing.get(field, False) | (groups < 0)
         usable = table.usable_rows(missing)
+        if grouping and not np.ptp(groups[usable]):
+            raise InputError(f"--group needs several values, and {grouping[0]} has one.")
+        for field in [] if keep_outliers else inputs if labels else inputs + outputs:
+            _check_sentinel(table, field, np.flatnonzero(usable))
 
         input_names = [field.name for field in inputs]
         output_names = [field.name for field in outputs]
-        rows: Array = usable
+        rows = np.flatnonzero(usable)
         if lags:
             sample = inputs + outputs
             samples = np.column_stack([field.numbers for field in sample])
-            rows, X = build_windows(table, sample, samples, usable, lags)
+            rows, X = build_lagged_rows(table, sample, samples, usable, lags)
             input_names = lagged_names(input_names + output_names, lags)
         else:
             X = _matrix(inputs, rows)
         return TrainingData(
             X,
-            labels.of(rows) if labels else _matrix(outputs, rows),
+            labels.of(usable) if labels else _matrix(outputs, rows),
             input_names,
             output_names,
             "classification" if labels else "regression",
             _weights(table, weights[0], rows) if weights else None,
-            time_ordered=lags > 0,
-            notes=table.notes,
+            groups[rows],
+            table.notes,
         )
 
 
 def _divide(
-    table: Table,
-    predict: Sequence[str],
-    features: Sequence[str],
-    ignore: Sequence[str],
-    weight: str | None,
-    lags: int,
-) -> tuple[list[Field], list[Field], list[Field]]:
-    """The columns of inputs, of outputs and of row weights."""
-    given = {"--predict": predict, "--features": features, "--ignore": ignore}
-    chosen = {
-        option: table.select(option, values)
-        for option, values in (given | {"--weight": weight or ()}).items()
-    }
+    table: Table, given: dict[str, Sequence[str]], lags: int
+) -> tuple[list[Field], list[Field], list[Field], list[Field]]:
+    """The columns of inputs, of outputs, of row weights and of groups."""
+    chosen = {option: table.select(option, values) for option, values in given.items()}
+    outputs, inputs, ignored, weights, grouping = chosen.values()
+    # A group can be an input or an output too, as when each temperature is held out whole.
+    chosen["--group"] = [field for field in grouping if field not in (*inputs, *outputs, *ignored)]
     claimed: dict[Field, str] = {}
     for option, fields in chosen.items():
         for field in fields:
             if claimed.setdefault(field, option) != option:
                 raise InputError(f"{claimed[field]} and {option} both name {field}. Choose one.")
-    outputs, inputs, _, weights = chosen.values()
-    if len(weights) > 1:
-        raise InputError("--weight takes one column.")
+    for option, fields in (("--weight", weights), ("--group", grouping)):
+        if len(fields) > 1:
+            raise InputError(f"{option} takes one column.")
     outputs = outputs or [default_output(table, claimed)]
     spare = [field for field in table.fields if field not in claimed and field not in outputs]
     if inputs:
         table.note_unused(spare, "not in --features")
     else:
         inputs = choose_inputs(table, spare, outputs, lags)
-    table.note_unused(chosen["--ignore"], "in --ignore")
+    table.note_unused(ignored, "in --ignore")
+    table.note_unused(chosen["--group"], "in --group; name it in --features to use it too")
     check_count("inputs", len(inputs), MAX_INPUTS)
     check_count("outputs", len(outputs), MAX_OUTPUTS)
     for field in inputs + outputs:
@@ -123,10 +132,12 @@ def _divide(
         table.named(field.name)  # refuses a name that a later table could not be matched by
         if field.kind == "empty":
             raise InputError(f"{field} has no values. Fill it in, or choose another.")
-    return inputs, outputs, weights
+    return inputs, outputs, weights, grouping
 
 
-def _choose_task(table: Table, outputs: list[Field], task: str, lags: int) -> Labels | None:
+def _choose_task(
+    table: Table, inputs: list[Field], outputs: list[Field], task: str, lags: int
+) -> Labels | None:
     """The labels, if the task is classification."""
     field, only_regression = outputs[0], lags > 0 or len(outputs) > 1
     if task == "classification" and only_regression:
@@ -136,7 +147,7 @@ def _choose_task(table: Table, outputs: list[Field], task: str, lags: int) -> La
     if task == "auto":
         if field.kind in ("number", "quantity", "time"):
             table.missing_numbers(field, " For class labels, give --task classification.")
-        if not looks_like_classes(field):
+        if not looks_like_classes(field) or is_swept(field, inputs):
             if might_be_classes(field):
                 table.notes.append(
                     f"Chose regression, though {field} holds only whole numbers; "
@@ -160,14 +171,26 @@ def _choose_task(table: Table, outputs: list[Field], task: str, lags: int) -> La
     return labels
 
 
+def _check_sentinel(table: Table, field: Field, rows: Ints) -> None:
+    if found := find_sentinel(field.numbers[rows]):
+        value, low, high = found
+        row = rows[np.argmax(field.numbers[rows] == value)]
+        cell = field.cells.texts[row]
+        raise InputError(
+            f"line {table.line(row)}, {field}: {cell} lies far from the other values, which run "
+            f"from about {low:.4g} to {high:.4g}. If it marks a failed reading, give "
+            f"--missing {cell} --drop-missing; if it is real, give --keep-outliers."
+        )
+
+
 def _matrix(fields: list[Field], rows: Array) -> Floats:
     return np.column_stack([field.numbers[rows] for field in fields])
 
 
-def _weights(table: Table, field: Field, rows: Bools) -> Floats:
+def _weights(table: Table, field: Field, rows: Ints) -> Floats:
     weights = field.numbers[rows]
     if (weights < 0).any():
-        line = table.lines[rows][np.argmax(weights < 0)]
+        line = table.line(rows[np.argmax(weights < 0)])
         raise InputError(f"line {line}, {field}: a weight must not be negative.")
     if not weights.any():
         raise InputError(f"every weight in {field} is 0. Choose another column for --weight.")

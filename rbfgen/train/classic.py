@@ -43,7 +43,7 @@ class ClassicSearch(Search):
                 sharpness = _fit_sharpness(self.held_out, sums)
                 drafts = [replace(d, plan=replace(d.plan, sharpness=sharpness)) for d in drafts]
                 sums *= sharpness
-            trials.append(Trial(size, drafts, self.held_out, sums))
+            trials.append(self.scored(size, drafts, sums))
         limit = max(_MOST_TOTAL_WEIGHT, min(map(_total_weight, trials)))
         best = most_accurate([trial for trial in trials if _total_weight(trial) <= limit])
         best = min((t for t in trials if t.loss <= 1.005 * best.loss), key=_total_weight)

@@ -1,5 +1,7 @@
 """The trainer as scikit-learn estimators."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -13,9 +15,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rbfgen.arrays import Array, Floats
 from rbfgen.errors import InputError
+from rbfgen.model.sentinels import find_sentinel
 from rbfgen.train.fit import train
 from rbfgen.train.online import adapt_classifier, adapt_regressor
 from rbfgen.train.problem import Examples, one_hot
+from rbfgen.train.python_names import errors_in_python, in_python, warn_of
 from rbfgen.train.settings import Settings
 
 
@@ -37,6 +41,7 @@ class _RBFEstimator(BaseEstimator):  # type: ignore[misc]
         projection: str | None = None,
         n_axes: int | Literal["auto"] = "auto",
         time_ordered: bool = False,
+        clip: dict[str, tuple[float, float]] | tuple[float, float] | None = None,
         target: str | None = None,
         precision: str | None = None,
         max_cycles: int | None = None,
@@ -51,15 +56,18 @@ class _RBFEstimator(BaseEstimator):  # type: ignore[misc]
         for name in self._get_param_names():
             setattr(self, name, arguments[name])
 
+    @errors_in_python()
     def _train(
         self,
         X: Floats,
         y: Array,
         given_y: Any,
         sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
         labels: Array | None = None,
     ) -> None:
         options = self.get_params()
+        clip = options.pop("clip", None)
         if isinstance(options.get("class_weight"), dict):
             by_class = compute_sample_weight(options.pop("class_weight"), y)
             sample_weight = by_class if sample_weight is None else by_class * sample_weight
@@ -75,13 +83,28 @@ class _RBFEstimator(BaseEstimator):  # type: ignore[misc]
             input_names=getattr(self, "feature_names_in_", None),
             output_names=[str(name) for name in getattr(given_y, "columns", named)] or None,
             labels=labels,
+            groups=None if groups is None else np.asarray(groups),
+            clip=clip,
         )
         trained = train(examples, settings)
-        self.network_, self.summary_ = trained.network, trained.summary
+        self.network_ = trained.network
+        diagnoses = tuple(map(in_python, (*_sentinels(examples), *trained.summary.diagnoses)))
+        self.summary_ = replace(trained.summary, diagnoses=diagnoses)
 
     def _rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self, "network_")
         return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+
+
+def _sentinels(examples: Examples) -> Iterator[str]:
+    columns = zip(examples.inputs + examples.outputs, (*examples.X.T, *examples.y.T), strict=False)
+    for column, values in columns:
+        if found := find_sentinel(values):
+            yield (
+                f"{column.name!r} holds {found[0]:g}, far from its other values, which run from "
+                f"about {found[1]:.4g} to {found[2]:.4g}. If it marks a failed reading, remove "
+                "those rows."
+            )
 
 
 class RBFRegressor(MultiOutputMixin, RegressorMixin, _RBFEstimator):  # type: ignore[misc]
@@ -91,9 +114,16 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, _RBFEstimator):  # type: ig
     training and validation scores and any diagnoses.
     """
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         rows, values = self._table(X, y, reset=True)
-        self._train(rows, values, y, sample_weight)
+        self._train(rows, values, y, sample_weight, groups)
+        warn_of(self.summary_.diagnoses, stacklevel=2)
         self._output_shape = values.shape[1:]
         return self
 
@@ -149,14 +179,20 @@ class RBFClassifier(ClassifierMixin, _RBFEstimator):  # type: ignore[misc]
     ) -> None:
         self._keep(locals())
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        return self._fit(X, y, sample_weight, classes=None)
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        return self._fit(X, y, sample_weight, groups, classes=None)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Train on the first batch, with `classes` if it lacks any. Later ones adapt weights."""
         known = None if classes is None else np.unique(classes)
         if not hasattr(self, "network_"):
-            return self._fit(X, y, None, known)
+            return self._fit(X, y, None, None, known)
         if known is not None and not np.array_equal(known, self.classes_):
             raise InputError(f"the classes are {self.classes_.tolist()} and cannot change.")
         rows, labels = self._table(X, y, reset=False)
@@ -169,10 +205,16 @@ class RBFClassifier(ClassifierMixin, _RBFEstimator):  # type: ignore[misc]
         return rows, labels
 
     def _fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, classes: Array | None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        classes: Array | None,
     ) -> Self:
         rows, labels = self._table(X, y, reset=True)
-        self._train(rows, labels, y, sample_weight, classes)
+        self._train(rows, labels, y, sample_weight, groups, classes)
+        warn_of(self.summary_.diagnoses, stacklevel=3)
         assert self.network_.classes is not None
         self.classes_ = np.array(
             self.network_.classes.labels, (labels if classes is None else classes).dtype

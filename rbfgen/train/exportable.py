@@ -8,8 +8,9 @@ from rbfgen.arrays import Floats
 from rbfgen.emit import ExportOptions, Generated
 from rbfgen.emit.generate import generate_anyway
 from rbfgen.emit.options import DEFAULT_TOLERANCE
-from rbfgen.errors import InputError
+from rbfgen.errors import CheckFailed, InputError
 from rbfgen.lower import measure_accuracy
+from rbfgen.model.ranges import with_output_ranges
 from rbfgen.train.problem import Problem
 from rbfgen.train.search import Search, progress
 from rbfgen.train.settings import Settings
@@ -35,7 +36,7 @@ def finish_exportable(problem: Problem, search: Search, trial: Trial) -> Finishe
     for attempt in range(_ATTEMPTS + 1):
         try:
             excess = _excess(problem, generate_anyway(finished.network, options))
-        except InputError as error:
+        except (CheckFailed, InputError) as error:
             return replace(first, notes=(f"This network does not export in {precision}: {error}",))
         if excess <= 1:
             return replace(finished, notes=_sacrifice(first.trial, trial, precision))
@@ -65,7 +66,12 @@ def _sacrifice(free: Trial, tamed: Trial, precision: str) -> tuple[str, ...]:
 
 def _finish(problem: Problem, search: Search, trial: Trial) -> Finished:
     draft = search.finish(trial)
-    return Finished(trial, draft, problem.network(draft))
+    network = problem.network(draft)
+    if not (network.classes or problem.examples.is_imitation):
+        errors = problem.worst_errors(trial.held_out, trial.sums)
+        outputs = with_output_ranges(network.outputs, problem.y, errors, problem.hold_out)
+        network = replace(network, outputs=outputs)
+    return Finished(trial, draft, network)
 
 
 def _promised_precision(settings: Settings, trial: Trial) -> str | None:

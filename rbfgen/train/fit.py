@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from rbfgen.emit import generate
 from rbfgen.errors import CheckFailed
-from rbfgen.model import Network
+from rbfgen.model import Network, TrainedFor
 from rbfgen.model.novelty import fit_novelty_layer
+from rbfgen.model.typical import typical_rows
 from rbfgen.train.budget import Budget
 from rbfgen.train.classic import ClassicSearch
 from rbfgen.train.exportable import finish_exportable, quantisation_loss
@@ -39,6 +40,7 @@ def _train(examples: Examples, settings: Settings) -> Trained:
     limit = examples.most_centers if settings.n_centers == "auto" else settings.n_centers
     search = method(
         problem.rows,
+        problem.hold_out,
         settings,
         lambda plan: min(limit, budget.most_centers(plan)) if budget else limit,
     )
@@ -47,9 +49,18 @@ def _train(examples: Examples, settings: Settings) -> Trained:
         finished, price = _best_within(budget, search)
     else:
         finished, price = finish_exportable(problem, search, search.choose(search.run())), None
-    novelty_layer = examples.novelty_layer or fit_novelty_layer(examples.X, settings.seed)
-    network = replace(finished.network, novelty_layer=novelty_layer)
-    return Trained(network, summarise(problem, settings, finished, price))
+    summary = summarise(problem, settings, finished, price)
+    precision = price.precision if price else settings.precision
+    network = replace(
+        finished.network,
+        novelty_layer=examples.novelty_layer
+        or fit_novelty_layer(problem.X, settings.seed, problem.hold_out),
+        typical_rows=typical_rows(problem.X, settings.seed) if examples.classes else None,
+        # A network that was fitted to another has only been validated against that one's answers.
+        validation=None if examples.is_imitation else summary.as_stored,
+        trained_for=TrainedFor(settings.target, precision),
+    )
+    return Trained(network, summary)
 
 
 def _best_within(budget: Budget, search: Search) -> tuple[Finished, Price]:
@@ -62,7 +73,7 @@ def _best_within(budget: Budget, search: Search) -> tuple[Finished, Price]:
     if confirmed:
         return min(confirmed, key=lambda entry: entry[0])[1:]
     # A fresh search, so that the figure named here holds when it is given as the budget.
-    search = type(search)(search.rows, search.settings, search.most_centers)
+    search = type(search)(search.rows, search.hold_out, search.settings, search.most_centers)
     least = finish_exportable(budget.problem, search, search.smallest())
     price = budget.price(generate(least.network, budget.options))
     if budget.share(price) > 1:

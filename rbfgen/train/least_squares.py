@@ -17,7 +17,11 @@ def weighted_blocks(draft: Draft, rows: Rows) -> Iterator[Floats]:
     for start in range(0, len(rows), step):
         part = rows.take(slice(start, start + step))
         targets = 2 * part.targets[:, -rows.n_sums :] - 1 if rows.classify else part.targets
-        yield np.sqrt(part.weights)[:, None] * np.hstack([draft.design(part.inputs), targets])
+        design = draft.design(part.inputs)
+        if rows.clip is not None:  # a sum that is past the limit of a saturated row may stay there
+            sums = design @ draft.weights
+            targets = np.where(part.saturated * (sums - targets) > 0, sums, targets)
+        yield np.sqrt(part.weights)[:, None] * np.hstack([design, targets])
 
 
 def solve_weights(draft: Draft, rows: Rows, ridge: float) -> Floats:

@@ -31,6 +31,7 @@ _WIDTH_PRECISIONS = {"by_axis": 0.5, "by_center": 2.0, "by_both": 0.5}
 
 # Small enough to ignore, and large enough that products of two stay clear of slow subnormals.
 _LEAST_EXPONENT = -25.0
+_MAX_CLIP_ROUNDS = 12  # from the last step's weights, two or three suffice
 
 
 def ridge_of(draft: Draft, rows: Rows) -> float:
@@ -55,6 +56,7 @@ class Objective:
         self.inputs: Array = np.ascontiguousarray(rows.inputs.T, dtype)
         self.targets = np.ascontiguousarray(rows.targets.T, dtype if rows.classify else None)
         self.row_weights = rows.weights.astype(dtype)
+        self.saturated = rows.saturated.T
         self.roots = np.sqrt(rows.weights)
         self.powers = np.ones((2 * plan.n_axes + 1, len(rows)), dtype)  # z², z, 1
         self.design = np.ones((len(draft.weights), len(rows)), dtype)
@@ -141,15 +143,37 @@ class Objective:
     def _squared_error(self) -> tuple[float, Array]:
         """With the noise level profiled out, so that the priors fade as the fit gets exact."""
         design, targets = self.design * self.roots, self.targets * self.roots
-        gram = design @ design.T
-        gram.flat[:: len(gram) + 1] += self.penalties + 1e-13 * gram.diagonal()
-        _, self.weights, _ = dposv(gram, design @ targets.T)
-        residuals = self.weights.T @ design - targets
+        if self.rows.clip is None:
+            self.weights = self._solve(design, targets)
+            residuals = self.weights.T @ design - targets
+        else:
+            residuals = self._solve_clipped(design, targets)
         self.noise = float(np.vdot(residuals, residuals)) / residuals.size
         penalty = (self.penalties @ np.square(self.weights)).sum() / residuals.size
         variance = self.noise + penalty + _NOISE_FLOOR
         residuals *= self.roots / variance
         return residuals.size / 2 * np.log(variance), residuals.astype(self.dtype)
+
+    def _solve(self, design: Array, targets: Array) -> Floats:
+        gram = design @ design.T
+        gram.flat[:: len(gram) + 1] += self.penalties + 1e-13 * gram.diagonal()
+        return np.asarray(dposv(gram, design @ targets.T)[1])
+
+    def _solve_clipped(self, design: Array, targets: Array) -> Array:
+        """The residuals. A saturated row has none once its sum is past the limit, so such rows are
+        left out, and the weights solved for again until they are the same rows."""
+        self.weights, residuals = self.weights.copy(), np.empty_like(targets)
+        for index, (wanted, sides) in enumerate(zip(targets, self.saturated, strict=True)):
+            counted = None
+            for _ in range(_MAX_CLIP_ROUNDS):
+                errors = self.weights[:, index] @ design - wanted
+                earlier, counted = counted, sides * errors <= 0
+                if np.array_equal(earlier, counted):  # type: ignore[arg-type]
+                    break
+                self.weights[:, index] = self._solve(design[:, counted], wanted[counted])
+            errors = self.weights[:, index] @ design - wanted
+            residuals[index] = errors * (sides * errors <= 0)
+        return residuals
 
     def _cross_entropy(self) -> tuple[float, Array]:
         scores = self.weights.T.astype(self.dtype) @ self.design

@@ -1,13 +1,13 @@
 """Later batches of `partial_fit`: the centres stay, the weights adapt and the ranges widen."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from rbfgen.arrays import Floats
-from rbfgen.model import Column, Network, describe_columns
+from rbfgen.model import Network
 from rbfgen.model.learning import Learner, LearningRule
+from rbfgen.model.ranges import covering
 
 # A probability moves by at most a quarter of its score's change, so this is the regressor's rate.
 _CLASS_RATE = 4 * LearningRule.rate
@@ -16,8 +16,9 @@ _CLASS_RATE = 4 * LearningRule.rate
 def adapt_regressor(network: Network, X: Floats, y: Floats) -> Network:
     return replace(
         Learner(network).learn(X, y).network,
-        inputs=_widened(network.inputs, X),
-        outputs=_widened(network.outputs, y.reshape(len(X), -1)),
+        inputs=covering(network.inputs, X),
+        outputs=covering(network.outputs, y.reshape(len(X), -1)),
+        validation=None,
     )
 
 
@@ -29,11 +30,4 @@ def adapt_classifier(network: Network, X: Floats, one_hot: Floats) -> Network:
         step = _CLASS_RATE * error / (1 + values @ values) / 2  # a rival's score moves as far
         weights = network.weights + np.outer(values, step)
         network = replace(network, weights=weights, bias=network.bias + step)
-    return replace(network, inputs=_widened(network.inputs, X))
-
-
-def _widened(columns: Sequence[Column], values: Floats) -> tuple[Column, ...]:
-    return tuple(
-        Column(old.name, min(old.low, new.low), max(old.high, new.high), old.whole and new.whole)
-        for old, new in zip(columns, describe_columns(values), strict=True)
-    )
+    return replace(network, inputs=covering(network.inputs, X), validation=None)

@@ -1,14 +1,16 @@
 """From a table in raw units to standardised rows, and from a draft back to a network."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfgen.arrays import Array, Floats
+from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.errors import InputError
 from rbfgen.model import Classes, Column, Layer, Network, describe_columns
+from rbfgen.model.hold_out import HoldOut, at_random, find_hold_out
 from rbfgen.model.limits import MAX_INPUTS, MAX_OUTPUTS, check_count
+from rbfgen.model.ranges import with_input_ranges
 from rbfgen.model.series import last_outputs
 from rbfgen.train.draft import Draft
 from rbfgen.train.rows import Rows
@@ -29,7 +31,9 @@ class Examples:
     classes: Classes | None = None
     sample_weight: Floats | None = None
     lags: int = 0
-    # For fitting to another network:
+    groups: Ints | None = None  # rows with the same number are held out together
+    # For fitting to another network, whose columns and their ranges are kept:
+    is_imitation: bool = False
     novelty_layer: Layer | None = None
     close_enough: float | None = None  # a loss that is not worth more centres
     most_centers: int = MAX_TRAINED_CENTERS
@@ -46,12 +50,21 @@ class Examples:
         output_names: Sequence[str] | None = None,
         lags: int = 0,
         labels: Array | None = None,
+        groups: Array | None = None,
+        clip: Mapping[str, Sequence[float]] | Sequence[float] | None = None,
     ) -> "Examples":
         """From finite inputs, and outputs or labels. A row of zero weight is as good as absent."""
         check_count("inputs", X.shape[1], MAX_INPUTS)
+        if groups is not None:
+            if groups.shape != (len(X),):
+                raise InputError(f"groups has shape {groups.shape}; it must be ({len(X)},).")
+            groups = np.unique(
+                groups.astype(str) if groups.dtype == object else groups, return_inverse=True
+            )[1]
         if sample_weight is not None:
             counted = _counted_rows(sample_weight, len(X))
             X, y, sample_weight = X[counted], y[counted], sample_weight[counted]
+            groups = None if groups is None else groups[counted]
         if len(X) < 2:
             raise InputError("1 sample is too few to train on. Give at least two rows.")
         inputs = describe_columns(X, input_names)
@@ -59,14 +72,46 @@ class Examples:
             values = np.asarray(y, np.float64).reshape(len(X), -1)
             check_count("outputs", values.shape[1], MAX_OUTPUTS)
             outputs = describe_columns(values, output_names, prefix="y")
-            return cls(X, values, inputs, outputs, None, sample_weight, lags)
+            outputs = _clipping(outputs, clip)
+            values = np.clip(values, *_clip_limits(outputs))
+            return cls(X, values, inputs, outputs, None, sample_weight, lags, groups)
+        if clip is not None:
+            raise InputError("--clip is for regression, and these outputs are classes.")
         labels = np.unique(y if labels is None else labels)
         if len(labels) < 2:
             raise InputError(f"the rows hold one class, {labels[0]}. Give at least two classes.")
         rule = "binary" if len(labels) == 2 else "argmax"
         column = output_names[0] if output_names else "class"
         classes = Classes(column, tuple(labels), rule, probabilities=True)  # type: ignore[arg-type]
-        return cls(X, one_hot(y, labels), inputs, (), classes, sample_weight)
+        return cls(X, one_hot(y, labels), inputs, (), classes, sample_weight, groups=groups)
+
+
+def _clipping(
+    outputs: tuple[Column, ...], clip: Mapping[str, Sequence[float]] | Sequence[float] | None
+) -> tuple[Column, ...]:
+    """`clip` is (low, high) for every output, or for each one that it names."""
+    if clip is None:
+        return outputs
+    columns = {column.name: column for column in outputs}
+    for name, limits in (
+        clip if isinstance(clip, Mapping) else dict.fromkeys(columns, clip)
+    ).items():
+        if name not in columns:
+            raise InputError(f"--clip names {name!r}. It must be one of: {', '.join(columns)}.")
+        if np.shape(limits) != (2,) or not (np.isfinite(limits).all() and limits[0] < limits[1]):
+            raise InputError(f"--clip needs two finite limits for {name!r}, the lower one first.")
+        column = columns[name]
+        low, high = np.clip([column.low, column.high], *limits)
+        if low == high and column.low < column.high:
+            raise InputError(
+                f"no value of {name!r} lies within --clip. Check its limits and units."
+            )
+        columns[name] = replace(column, low=low, high=high, accepted=tuple(limits), clips=True)
+    return tuple(columns.values())
+
+
+def _clip_limits(outputs: Sequence[Column]) -> Floats:
+    return np.transpose([c.accepted if c.clips else (-np.inf, np.inf) for c in outputs])
 
 
 def one_hot(y: Array, labels: Array) -> Floats:
@@ -87,11 +132,14 @@ def _counted_rows(weights: Floats, n_rows: int) -> Array:
 class Problem:
     def __init__(self, examples: Examples, settings: Settings) -> None:
         self.examples = examples
-        X, y = examples.X, examples.y
-        weights = np.ones(len(X)) if examples.sample_weight is None else examples.sample_weight
-        weights = weights / weights.max()
-        if not settings.time_ordered:
-            X, y, weights = _merge_repeats(X, y, weights)
+        first, weights = _merge_repeats(examples)
+        self.X, self.y = X, y = examples.X[first], examples.y[first]
+        in_file_order = np.argsort(first)
+        self.hold_out = _hold_out(examples, first[in_file_order], settings)
+        self.hold_out = self.hold_out.take(np.argsort(in_file_order))
+        self.inputs = examples.inputs
+        if not examples.is_imitation:
+            self.inputs = with_input_ranges(examples.inputs, X, self.hold_out)
 
         self.offset, spread = _moments(X, weights)
         self.varying = np.flatnonzero(spread)
@@ -109,14 +157,25 @@ class Problem:
         classify = examples.classes is not None
         self.output_mean, self.output_spread = np.zeros(1), np.ones(1)
         self.carried = _carried_outputs(examples, settings, self.varying)
+        clip = None
         if not classify:
             y = y if self.carried is None else y - X @ self.carried
             self.output_mean, self.output_spread = _moments(y, weights)
-            y = (y - self.output_mean) / np.where(self.output_spread, self.output_spread, np.inf)
+            spread = np.where(self.output_spread, self.output_spread, 1)
+            y = (y - self.output_mean) / spread * (self.output_spread > 0)
+            if any(column.clips for column in examples.outputs):
+                clip = (_clip_limits(examples.outputs) - self.output_mean) / spread
         elif settings.class_weight == "balanced":
             weights = weights * (y @ (1 / (weights @ y)))
         negligible = examples.close_enough or _NEGLIGIBLE_LOSS[classify]
-        self.rows = Rows(inputs, y, weights / weights.mean(), classify, negligible)
+        self.rows = Rows(inputs, y, weights / weights.mean(), classify, negligible, clip=clip)
+
+    def errors(self, rows: Rows, sums: Floats) -> Floats:
+        """A regressor's, in raw units."""
+        return np.asarray((rows.answers(sums) - rows.targets) * self.output_spread)
+
+    def worst_errors(self, rows: Rows, sums: Floats) -> Floats:
+        return np.asarray(np.abs(self.errors(rows, sums)).max(axis=0))
 
     def network(self, draft: Draft) -> Network:
         """The draft in raw units. The inverse widths that all centres share go into the scale."""
@@ -143,7 +202,7 @@ class Problem:
             linear += self.carried / np.where(scale, scale, 1)[:, None]
             bias += self.offset @ self.carried
         return Network(
-            inputs=examples.inputs,
+            inputs=self.inputs,
             layer=Layer(
                 self.offset, scale, (draft.centers * common) @ slots, inverse_widths, projection
             ),
@@ -162,18 +221,39 @@ def _carried_outputs(examples: Examples, settings: Settings, varying: Array) -> 
     them is fitted, so that the priors draw the model towards repeating the last value."""
     if not (examples.lags and settings.needs_linear) or settings.drop_inputs or settings.projection:
         return None
+    if any(column.clips for column in examples.outputs):  # the limits are not those of a change
+        return None
     kept = np.diag(np.isin(np.arange(len(examples.inputs)), varying).astype(np.float64))
     return last_outputs(kept, examples.lags, len(examples.outputs))
 
 
-def _merge_repeats(X: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """Distinct rows in a fixed order, so that no row is both trained and validated on."""
-    table = np.ascontiguousarray(np.hstack([X, y]))
+def _merge_repeats(examples: Examples) -> tuple[Ints, Floats]:
+    """Where each distinct row first stands, and its total weight. They are sorted by value, so
+    that a table gives the same network in any order, unless the order is that of a log."""
+    groups = np.zeros(len(examples.X)) if examples.groups is None else examples.groups
+    table = np.ascontiguousarray(np.column_stack([examples.X, examples.y, groups]))
     as_bytes = table.view(np.dtype((np.void, table.shape[1] * table.itemsize))).ravel()
-    _, first, group = np.unique(as_bytes, return_index=True, return_inverse=True)
-    totals = np.bincount(group, weights)
+    _, first, distinct = np.unique(as_bytes, return_index=True, return_inverse=True)
+    weights = examples.sample_weight
+    totals = np.bincount(distinct, None if weights is None else weights / weights.max())
     # Rounding makes a weight of 3 the same as three repeats, to the last bit.
-    return X[first], y[first], (totals / totals.max()).astype(np.float32).astype(np.float64)
+    return first, (totals / totals.max()).astype(np.float32).astype(np.float64)
+
+
+def _hold_out(examples: Examples, rows: Ints, settings: Settings) -> HoldOut:
+    X, y = examples.X[rows], examples.y[rows]
+    outputs, labels = (None, y.argmax(axis=1)) if examples.classes else (y, None)
+    if examples.is_imitation and not settings.time_ordered:  # a network answers alike at any time
+        return at_random(X, labels, settings.seed)
+    return find_hold_out(
+        X,
+        outputs,
+        labels,
+        groups=None if examples.groups is None else examples.groups[rows],
+        time_ordered=settings.time_ordered,
+        names=[column.name for column in examples.inputs + examples.outputs],
+        seed=settings.seed,
+    )
 
 
 def _moments(values: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -5,18 +5,18 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.neighbors import NearestNeighbors
 
 from rbfgen.arrays import Array, Floats
 from rbfgen.errors import InputError
-from rbfgen.model import Column, Network, describe_columns, metrics
+from rbfgen.model import Network, metrics
 from rbfgen.model.novelty import fit_novelty_layer
+from rbfgen.model.ranges import covering
+from rbfgen.model.typical import rows_between
 from rbfgen.train.fit import Trained, train
 from rbfgen.train.problem import Examples
 from rbfgen.train.search import on_one_thread
 from rbfgen.train.settings import Settings
 
-_NEIGHBORS = 5
 _ENOUGH_ROWS = 5000
 # Beside true outputs, the large network only says what lies between the rows.
 _SHARE_BESIDE_TRUTH = 0.15
@@ -55,7 +55,7 @@ def agreement(small: Network, large: Network, X: ArrayLike) -> dict[str, Any]:
     """The share of equal labels, or each output's RMSE and worst difference."""
     if large.classes:
         return {"labels": metrics.accuracy(large.predict(X), small.predict(X))}
-    pair = large.sums(X), small.sums(X)
+    pair = large.scores(X), small.scores(X)
     return {"rmse": metrics.rmse(*pair).tolist(), "worst": metrics.worst_error(*pair).tolist()}
 
 
@@ -81,11 +81,12 @@ def _examples(large: Network, X: ArrayLike, y: ArrayLike | None, settings: Setti
     return Examples(
         np.vstack([rows, extra]),
         np.vstack([targets, _answers(large, extra)]),
-        _widened(large.inputs, rows),
-        () if classes else _widened(large.outputs, targets),
+        covering(large.inputs, rows),
+        () if classes else covering(large.outputs, targets),
         classes,
         np.r_[np.ones(len(rows)), np.full(len(extra), weight)],
         large.lags,
+        is_imitation=True,
         novelty_layer=large.novelty_layer or fit_novelty_layer(rows, settings.seed),
         close_enough=_CLOSE_ENOUGH[bool(classes)],
         most_centers=max(1, large.n_centers),
@@ -94,7 +95,7 @@ def _examples(large: Network, X: ArrayLike, y: ArrayLike | None, settings: Setti
 
 def _answers(network: Network, rows: Floats) -> Floats:
     if not network.classes:
-        return network.sums(rows)
+        return network.scores(rows)
     if network.classes.probabilities:
         return network.predict_proba(rows)
     return np.eye(network.n_outputs)[network.classes.choose(network.sums(rows))]
@@ -119,29 +120,10 @@ def _truth(network: Network, y: Array, n_rows: int) -> Floats:
 
 
 def _between(network: Network, rows: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """New inputs near the given ones: each a mix, column by column, of two close rows."""
-    rows = rows[rng.permutation(len(rows))[:_ENOUGH_ROWS]]
-    spread = rows.std(axis=0)
-    points = (rows - rows.mean(axis=0)) / np.where(spread, spread, 1) * network.layer.used_inputs
-    finder = NearestNeighbors(n_neighbors=min(_NEIGHBORS, len(rows) - 1)).fit(points)
-    neighbors = finder.kneighbors(return_distance=False)
-    first = rng.integers(len(rows), size=count)
-    second = neighbors[first, rng.integers(neighbors.shape[1], size=count)]
-    shares = rng.random((count, rows.shape[1]))
-    # A column of a few levels, such as a gear or a setting, has nothing between them.
-    levels = np.array([len(np.unique(column)) for column in rows.T]) <= min(10, len(rows) // 10)
-    mixed = rows[first] + np.where(levels, shares.round(), shares) * (rows[second] - rows[first])
+    """New inputs near the given ones."""
+    mixed, spread = rows_between(rows, count, rng), rows.std(axis=0)
     if network.classes:  # a class may lie beyond the rows, as a one-class model's outliers do
         far = mixed[: count // 8]
         far += rng.normal(size=far.shape) * spread * rng.random((len(far), 1))
-        margin = np.ptp(rows, axis=0) / 4
-        np.clip(far, rows.min(axis=0) - margin, rows.max(axis=0) + margin, out=far)
+        np.clip(far, *np.transpose([column.accepted for column in network.inputs]), out=far)
     return np.asarray(mixed)
-
-
-def _widened(columns: tuple[Column, ...], values: Floats) -> tuple[Column, ...]:
-    """The large network's columns, so that the C keeps its interface, grown to hold the rows."""
-    return tuple(
-        Column(old.name, min(old.low, new.low), max(old.high, new.high), old.whole and new.whole)
-        for old, new in zip(columns, describe_columns(values), strict=True)
-    )

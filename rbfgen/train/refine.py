@@ -99,7 +99,7 @@ def _whitening(draft: Draft, rows: Rows) -> Floats:
 
 
 def _box(draft: Draft, rows: Rows) -> list[tuple[Parameters, int]]:
-    """Lower and upper limits. Centres stay inside the range that the C accepts."""
+    """Lower and upper limits. Centres stay near the data, as far ones cost fixed point its bits."""
     points = rows.inputs @ draft.axes
     margin = 0.24 * np.ptp(points, axis=0)
     sides = ((points.min(axis=0) - margin, -1), (points.max(axis=0) + margin, 1))

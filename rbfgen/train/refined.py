@@ -170,7 +170,7 @@ class RefinedSearch(Search):
             fitted = [next(drafts) for _ in self.folds]
             pairs = zip(fitted, self.folds, strict=True)
             sums = np.vstack([draft.sums(fold.held_out.inputs) for draft, fold in pairs])
-            trials.append(self.reported(Trial(size, fitted, self.held_out, sums)))
+            trials.append(self.reported(self.scored(size, fitted, sums)))
         return trials
 
     def _stiffer(self, trial: Trial) -> list[Trial]:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import softmax
 
 from rbfgen.arrays import Array, Floats, Ints
+from rbfgen.model.hold_out import HoldOut
 
-_FOLDS = 5
 _ENOUGH_VALIDATION_ROWS = 1200
 
 
@@ -20,6 +20,8 @@ class Rows:
     weights: Floats  # their mean is about 1
     classify: bool
     negligible_loss: float = 0.0
+    numbers: Ints | None = None  # each row's place in the whole problem, if this is a part of it
+    clip: Floats | None = None  # (2, outputs): where the outputs saturate, or else infinite
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
@@ -28,6 +30,7 @@ class Rows:
             inputs=np.vstack([part.inputs for part in parts]),
             targets=np.vstack([part.targets for part in parts]),
             weights=np.concatenate([part.weights for part in parts]),
+            numbers=np.concatenate([part.places for part in parts]),
         )
 
     def __len__(self) -> int:
@@ -37,6 +40,16 @@ class Rows:
     def n_sums(self) -> int:
         count = int(self.targets.shape[1])
         return 1 if self.classify and count == 2 else count
+
+    @property
+    def places(self) -> Ints:
+        return np.arange(len(self)) if self.numbers is None else self.numbers
+
+    @property
+    def saturated(self) -> Floats:
+        """1 for a target at its upper limit, -1 for one at its lower, and else 0."""
+        low, high = (-np.inf, np.inf) if self.clip is None else self.clip
+        return np.asarray(1.0 * (self.targets >= high) - (self.targets <= low))
 
     @property
     def labels(self) -> Ints:
@@ -49,12 +62,13 @@ class Rows:
             inputs=self.inputs[index],
             targets=self.targets[index],
             weights=self.weights[index],
+            numbers=self.places[index],
         )
 
     def answers(self, sums: Floats) -> Floats:
         """Weighted sums in the form of the targets."""
         if not self.classify:
-            return sums
+            return sums if self.clip is None else np.asarray(np.clip(sums, *self.clip))
         return np.asarray(softmax(np.hstack([-sums, sums]) if self.n_sums == 1 else sums, axis=1))
 
     def losses(self, sums: Floats) -> Floats:
@@ -80,22 +94,18 @@ class Rows:
 class Fold(NamedTuple):
     train: Rows
     held_out: Rows
+    across: int = -1  # in a grid: the column between whose levels the held-out rows lie
 
 
-def split(rows: Rows, time_ordered: bool, rng: np.random.Generator) -> list[Fold]:
-    """Hold out a fifth of the rows, and further fifths until enough have been held out."""
-    n_parts = min(_FOLDS, len(rows))
-    n_folds = min(n_parts, -(-_ENOUGH_VALIDATION_ROWS * n_parts // len(rows)))
-    if time_ordered:  # each part is predicted from its past, which must be most of the log
-        edges = np.linspace(0, len(rows), n_parts + 1).astype(int)
-        return [
-            Fold(rows.take(slice(edges[part])), rows.take(slice(edges[part], edges[part + 1])))
-            for part in range(max(1, n_parts - min(n_folds, 2)), n_parts)
-        ]
-    parts = np.full(len(rows), -1)
-    order = np.lexsort((rng.random(len(rows)), rows.labels))
-    if not rows.classify and rows.inputs.shape[1] == 1 and len(rows) >= n_parts + 2:
-        # Points on a curve: a fold that lacked an end, or two neighbours, would be judged on that.
-        order = np.argsort(rows.inputs[:, 0], kind="stable")[1:-1]
-    parts[order] = np.arange(len(order)) % n_parts
-    return [Fold(rows.take(parts != part), rows.take(parts == part)) for part in range(n_folds)]
+def split(rows: Rows, hold_out: HoldOut) -> list[Fold]:
+    """Cross-validation. On independent rows it stops once 1,200 have been validated."""
+    part = hold_out.take(rows.places)
+    across = hold_out.across or (-1,) * part.held.shape[1]
+    folds: list[Fold] = []
+    for trained, held, column in zip(part.trained.T, part.held.T, across, strict=True):
+        validated = sum(len(fold.held_out) for fold in folds if fold.across == column)
+        # Each block or group is one draw, however many rows it has, so all of them are needed.
+        is_enough = hold_out.units is None and validated >= _ENOUGH_VALIDATION_ROWS
+        if trained.any() and held.any() and not is_enough:
+            folds.append(Fold(rows.take(trained), rows.take(held), column))
+    return folds or [Fold(rows, rows)]  # the rows are all the same

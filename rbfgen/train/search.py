@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from rbfgen.arrays import Floats
 from rbfgen.errors import InputError
+from rbfgen.model.hold_out import HoldOut
 from rbfgen.model.layer import WidthLayout
 from rbfgen.train.draft import Draft, Plan
 from rbfgen.train.rows import Rows, split
@@ -22,6 +23,7 @@ progress = logging.getLogger("rbfgen.train")
 Result = TypeVar("Result")
 
 _SEARCH_ROWS = 15_000
+_SEARCH_ROWS_OF_A_LOG = 5000  # every fold is fitted, and neighbouring rows add little
 
 
 @cache
@@ -36,18 +38,23 @@ def on_one_thread(function: Callable[..., Result], *arguments: Any) -> Result:
 
 
 class Search(ABC):
-    def __init__(self, rows: Rows, settings: Settings, most_centers: Callable[[Plan], int]) -> None:
+    def __init__(
+        self, rows: Rows, hold_out: HoldOut, settings: Settings, most_centers: Callable[[Plan], int]
+    ) -> None:
         """`most_centers` gives the largest network of a plan that the budget allows."""
         self.rows, self.settings, self.most_centers = rows, settings, most_centers
         self.rng = np.random.default_rng(settings.seed)
         self.wanted = 0 if settings.n_centers == "auto" else int(settings.n_centers)
-        self.sample = rows.sample(max(_SEARCH_ROWS, 10 * self.wanted), self.rng)
+        self.hold_out = hold_out
+        enough = _SEARCH_ROWS if hold_out.units is None else _SEARCH_ROWS_OF_A_LOG
+        self.sample = rows.sample(max(enough, 10 * self.wanted), self.rng)
         self.distinct = len(np.unique(self.sample.inputs, axis=0))
         self.wanted = min(self.wanted, self.distinct)
-        self.folds = split(self.sample, settings.time_ordered, self.rng)
+        self.folds = split(self.sample, hold_out)
         if self.wanted > LADDER[-1] // 2:
             self.folds = self.folds[-1:]
         self.held_out = Rows.joined([fold.held_out for fold in self.folds])
+        self.across = np.concatenate([np.full(len(f.held_out), f.across) for f in self.folds])
 
     @abstractmethod
     def run(self) -> list[Trial]:
@@ -68,6 +75,9 @@ class Search(ABC):
     @abstractmethod
     def finish(self, trial: Trial) -> Draft:
         """The trial fitted to all of the rows."""
+
+    def scored(self, size: int, drafts: Sequence[Draft], sums: Floats) -> Trial:
+        return Trial(size, drafts, self.held_out, sums, self.across)
 
     def choose(self, trials: Sequence[Trial]) -> Trial:
         return (most_accurate if self.settings.has_budget else cheapest_good)(trials)

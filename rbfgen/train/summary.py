@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from rbfgen.arrays import Floats
-from rbfgen.model import Network
+from rbfgen.model import Network, Validation
 from rbfgen.targets import find_target
 from rbfgen.train.draft import Draft
 from rbfgen.train.problem import Problem
@@ -14,10 +14,12 @@ from rbfgen.train.rows import Rows
 from rbfgen.train.settings import Settings
 from rbfgen.train.trials import Trial
 
-# {"accuracy": share}, or {"rmse": [...], "r2": [...]} with an entry for each output.
+# {"accuracy": share}, or "rmse", "r2" and "worst_error" with an entry for each output.
+# Validation's also say what was "held_out", and give a "description" of that.
 Scores: TypeAlias = dict[str, Any]
 
 _MOST_ROWS = 50_000
+_MIN_EXPLAINED = 0.1  # choosing the best of many networks explains about this much of pure noise
 _OF_THE_CHANGE = (
     "R² is that of the change from the last sample. For the error over a free run, "
     "use `rbfgen evaluate` on a later log."
@@ -53,6 +55,10 @@ class Summary:
     diagnoses: tuple[str, ...]
     cost: Price | None  # when there is a budget
 
+    @property
+    def as_stored(self) -> Validation:
+        return Validation(**{key: value for key, value in self.validation.items() if key != "r2"})
+
 
 def summarise(
     problem: Problem, settings: Settings, finished: Finished, price: Price | None
@@ -63,8 +69,9 @@ def summarise(
     used = zip(network.input_names, network.layer.used_inputs, strict=True)
     diagnoses = [
         _fewer_centers(settings, draft),
+        _nothing_learned(trial) if problem.carried is None else _OF_THE_CHANGE,
         _overfitting(float(rows.losses(sums).mean()), trial),
-        _underfitting(rows, sums, trial) if problem.carried is None else _OF_THE_CHANGE,
+        _underfitting(rows, sums, trial) if problem.carried is None else None,
         _missed_classes(network, trial, settings),
         _dead_centers(draft, rows),
         _bad_conditioning(draft, rows, sums),
@@ -72,7 +79,8 @@ def summarise(
     ]
     return Summary(
         _scores(problem, rows, sums),
-        _scores(problem, trial.held_out, trial.sums),
+        _scores(problem, trial.held_out, trial.sums)
+        | {"held_out": problem.hold_out.kind, "description": problem.hold_out.description},
         len(trial.held_out),
         tuple(name for name, is_used in used if not is_used),
         (*finished.notes, *filter(None, diagnoses)),
@@ -86,12 +94,13 @@ def _scores(problem: Problem, rows: Rows, sums: Floats) -> Scores:
         return {"accuracy": float(np.average(right, weights=rows.weights))}
     errors, variances = (
         np.average(np.square(rows.targets - guess), axis=0, weights=rows.weights)
-        for guess in (sums, np.average(rows.targets, axis=0, weights=rows.weights))
+        for guess in (rows.answers(sums), np.average(rows.targets, axis=0, weights=rows.weights))
     )
     unexplained = np.divide(errors, variances, out=1.0 * (errors > 1e-20), where=variances > 1e-20)
     return {
         "rmse": (np.sqrt(errors) * problem.output_spread).tolist(),
         "r2": (1 - unexplained).tolist(),
+        "worst_error": problem.worst_errors(rows, sums).tolist(),
     }
 
 
@@ -104,7 +113,26 @@ def _fewer_centers(settings: Settings, draft: Draft) -> str | None:
     )
 
 
+def _explained(rows: Rows, sums: Floats) -> float:
+    """The share of the variation that the answers explain, beside always giving the mean."""
+    guess = np.average(rows.targets, axis=0, weights=rows.weights)
+    blind = rows.weights @ np.square(rows.targets - guess).sum(axis=1)
+    missed = rows.weights @ np.square(rows.targets - rows.answers(sums)).sum(axis=1)
+    return float(1 - missed / blind) if blind > 1e-20 else 1.0
+
+
+def _nothing_learned(trial: Trial) -> str | None:
+    if trial.exact or _explained(trial.held_out, trial.sums) > _MIN_EXPLAINED:
+        return None
+    return (
+        "Nothing was learned: on held-out rows the network does little or no better than always "
+        "giving the same answer. Check that the inputs bear on the output, or give more rows."
+    )
+
+
 def _overfitting(training_loss: float, trial: Trial) -> str | None:
+    if _nothing_learned(trial):
+        return None
     if trial.loss < 3 * training_loss + 0.04 and trial.loss < training_loss + 0.2:
         return None
     return (
@@ -115,14 +143,12 @@ def _overfitting(training_loss: float, trial: Trial) -> str | None:
 
 
 def _underfitting(rows: Rows, sums: Floats, trial: Trial) -> str | None:
-    guess = np.average(rows.targets, axis=0, weights=rows.weights)
-    blind = rows.weights @ np.square(rows.targets - guess).sum(axis=1)
-    missed = rows.weights @ np.square(rows.targets - rows.answers(sums)).sum(axis=1)
-    if missed <= 0.5 * blind or trial.exact:
+    explained = _explained(rows, sums)
+    if explained >= 0.5 or trial.exact or _nothing_learned(trial):
         return None
     return (
         f"Underfitting: even on its training rows the network explains only "
-        f"{max(0, 1 - missed / blind):.0%} of the variation. If you limited its size, width or "
+        f"{max(0, explained):.0%} of the variation. If you limited its size, width or "
         "ridge, loosen that; if not, the inputs say little about the output."
     )
 

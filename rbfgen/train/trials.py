@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rbfgen.arrays import Floats
+from rbfgen.arrays import Floats, Ints
 from rbfgen.train.draft import Draft, Plan
 from rbfgen.train.rows import Rows
 
@@ -36,6 +36,7 @@ class Trial:
     drafts: Sequence[Draft]
     held_out: Rows
     sums: Floats  # for each held-out row, from the draft that did not see it
+    across: Ints  # for each held-out row, that of its Fold
 
     @property
     def plan(self) -> Plan:
@@ -55,7 +56,10 @@ class Trial:
 
     @cached_property
     def loss(self) -> float:
-        return float(self.losses.mean())
+        """In a grid, the geometric mean over its inputs. The error between the levels of a coarse
+        one would otherwise hide every gain along the others."""
+        means = [self.losses[self.across == column].mean() for column in np.unique(self.across)]
+        return float(np.prod(np.power(means, 1 / len(means))))
 
     @property
     def exact(self) -> bool:
