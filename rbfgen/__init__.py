@@ -14,7 +14,7 @@ _HOMES = {
     "Network": "rbfgen.model",
     "RBFClassifier": "rbfgen.train",
     "RBFRegressor": "rbfgen.train",
-    "TrainingWarning": "rbfgen.train",
+    "TrainingWarning": "rbfgen.errors",
     "compile": "rbfgen.run",
     "export": "rbfgen.emit",
     "from_estimator": "rbfgen.importers",

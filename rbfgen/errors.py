@@ -17,3 +17,7 @@ class CheckFailed(RbfgenError):
     """The input was understood, but a verification, tolerance or budget was not met."""
 
     exit_status = 1
+
+
+class TrainingWarning(UserWarning):
+    """Something is wrong with the network that `fit` found, or with its data."""

@@ -19,6 +19,7 @@ class Column:
     whole: bool = False  # training saw only whole numbers
     accepted: tuple[float, ...] = ()  # (low, high); left empty, it is `default_accepted`
     clips: bool = False  # an output that saturates at its accepted range, which is no fault
+    monotone: int = 0  # an input with which every output must rise (1) or fall (-1)
 
     def __post_init__(self) -> None:
         check_count("characters in a column name", len(self.name), MAX_NAME_LENGTH)

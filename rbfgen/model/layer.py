@@ -8,6 +8,7 @@ import numpy as np
 
 from rbfgen.arrays import Bools, Floats
 from rbfgen.errors import InputError
+from rbfgen.model.curve import Curves, checked_curves, through_curves
 from rbfgen.model.limits import MAX_CENTERS, MAX_INPUTS, check_count, frozen_array
 from rbfgen.portable import matmul, pinv
 
@@ -18,7 +19,7 @@ WidthLayout: TypeAlias = Literal["shared", "per_center", "per_input"]
 class Layer:
     """Maps raw inputs x to squared distances s.
 
-        z    = ((x - offset) * scale) @ projection
+        z    = ((curves(x) - offset) * scale) @ projection
         s[i] = sum over j of ((z[j] - centers[i, j]) * inverse_widths[i, j]) ** 2
 
     `inverse_widths` has shape (1, 1), (centres, 1) or (centres, axes). An input whose scale is 0
@@ -30,6 +31,7 @@ class Layer:
     centers: Floats
     inverse_widths: Floats
     projection: Floats | None = None
+    curves: Curves = ()
 
     def __post_init__(self) -> None:
         n_inputs = n_axes = frozen_array("offset", self.offset).size
@@ -41,6 +43,7 @@ class Layer:
             raise InputError("a network needs at least one input.")
         n_centers = len(np.atleast_1d(frozen_array("centers", self.centers)))
         check_count("centres", n_centers, MAX_CENTERS)
+        object.__setattr__(self, "curves", checked_curves(self.curves, n_inputs))
         self._freeze("offset", (n_inputs,))
         self._freeze("scale", (n_inputs,))
         self._freeze("centers", (n_centers, n_axes))
@@ -68,7 +71,7 @@ class Layer:
 
     @cached_property
     def matrix(self) -> Floats:
-        """The whole linear map: z = (x - offset) @ matrix."""
+        """The whole linear map: z = (curves(x) - offset) @ matrix."""
         if self.projection is None:
             return np.diag(self.scale)
         return self.scale[:, None] * self.projection
@@ -82,6 +85,7 @@ class Layer:
         return np.asarray(self.matrix.any(axis=0))
 
     def transform(self, rows: Floats) -> Floats:
+        rows = through_curves(self.curves, rows)
         # Whatever an unused input holds, NaN included, must not reach the result.
         scaled = np.where(self.used_inputs, rows - self.offset, 0.0) * self.scale
         return scaled if self.projection is None else matmul(scaled, self.projection)
@@ -91,7 +95,7 @@ class Layer:
         if self.projection is not None:
             points = matmul(points, pinv(self.projection * self.used_inputs[:, None]))
         steps = np.divide(points, self.scale, out=np.zeros_like(points), where=self.scale != 0)
-        return self.offset + steps
+        return through_curves(self.curves, self.offset + steps, backwards=True)
 
     def squared_distances(self, points: Floats) -> Floats:
         """s for each transformed point (rows) and centre (columns)."""

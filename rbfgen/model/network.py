@@ -18,6 +18,7 @@ from rbfgen.model import storage
 from rbfgen.model.bases import BASES
 from rbfgen.model.classes import Classes, Label
 from rbfgen.model.columns import Column, describe_columns
+from rbfgen.model.curve import Curves, checked_curves, curve_slopes, through_curves
 from rbfgen.model.expansion import Expansion, cheapest_layer, plain_expansion
 from rbfgen.model.layer import Layer
 from rbfgen.model.limits import MAX_OUTPUTS, check_count, frozen_array
@@ -33,7 +34,7 @@ from rbfgen.portable import matmul
 class Network:
     """An immutable RBF network: raw units in, raw units or labels out.
 
-        sums = basis(s) @ weights + z @ linear + bias
+        sums = output_curves(basis(s) @ weights + z @ linear + bias)
 
     with z and s from `layer`. A regressor has `outputs`, and a classifier has `classes`.
     """
@@ -46,6 +47,7 @@ class Network:
     classes: Classes | None = None
     basis: str = "gaussian"
     linear: Floats | None = None
+    output_curves: Curves = ()
     # Covers the training data: an input is novel when every squared distance is above 1.
     novelty_layer: Layer | None = None
     # If not 0, `inputs` is this many past samples, newest first. Each ends with the outputs.
@@ -58,6 +60,9 @@ class Network:
     def __post_init__(self) -> None:
         object.__setattr__(self, "inputs", tuple(self.inputs))
         object.__setattr__(self, "outputs", tuple(self.outputs))
+        object.__setattr__(
+            self, "output_curves", checked_curves(self.output_curves, len(self.outputs))
+        )
         self._check_structure()
         n_weights = len(self.classes.labels) - 1 if self.head == "vote" and self.classes else None
         shapes = {
@@ -254,7 +259,11 @@ class Network:
         return BASES[self.basis].value(self.layer.squared_distances(points))
 
     def sums(self, X: ArrayLike) -> Floats:
-        """The weighted sums, before the head: shape (rows, n_sums)."""
+        """The weighted sums in raw units, before the head: shape (rows, n_sums)."""
+        return through_curves(self.output_curves, self.uncurved_sums(X))
+
+    def uncurved_sums(self, X: ArrayLike) -> Floats:
+        """The same before the output curves, and so linear in the weights."""
 
         def chunk_sums(rows: Floats) -> Floats:
             points = self.layer.transform(rows)
@@ -295,7 +304,11 @@ class Network:
             tail = 0.0 if self.linear is None else self.linear.T
             return np.asarray((along_axes + tail) @ layer.matrix.T)
 
-        return map_chunks(chunk_jacobian, self._finite_rows(X, layer), layer.centers.size)
+        rows = self._finite_rows(X, layer)
+        jacobian = map_chunks(chunk_jacobian, rows, layer.centers.size)
+        if self.output_curves:
+            jacobian *= curve_slopes(self.output_curves, self.uncurved_sums(rows))[:, :, None]
+        return np.asarray(jacobian * curve_slopes(layer.curves, rows)[:, None])
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         if not (self.classes and self.classes.probabilities):

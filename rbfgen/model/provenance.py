@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from rbfgen.model.limits import MAX_NAME_LENGTH, check_count
+from rbfgen.model.specification import ErrorLimit
 from rbfgen.targets import find_target
 
 HeldOut: TypeAlias = Literal["rows", "blocks", "groups", "levels"]
@@ -31,7 +32,11 @@ class TrainedFor:
 
     target: str | None = None
     precision: str | None = None
+    form: str | None = None
+    # For each output, what a table may differ from the network by, and still meet --max-error.
+    table_errors: tuple[ErrorLimit, ...] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "table_errors", tuple(self.table_errors))
         if self.target is not None:
             object.__setattr__(self, "target", find_target(self.target).name)

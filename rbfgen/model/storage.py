@@ -20,8 +20,10 @@ from rbfgen.model import limits
 from rbfgen.model.bases import BASES
 from rbfgen.model.classes import Classes, Label
 from rbfgen.model.columns import Column
+from rbfgen.model.curve import Curve, through_curves
 from rbfgen.model.layer import Layer
 from rbfgen.model.provenance import HeldOut, TrainedFor, Validation
+from rbfgen.model.specification import ErrorLimit
 
 FORMAT = "rbfgen"
 VERSION = 2
@@ -47,6 +49,7 @@ class _Column(_Strict):
     whole: bool = False
     accepted: Annotated[tuple[float, ...], msgspec.Meta(min_length=2, max_length=2)] = ()
     clips: bool = False
+    monotone: Literal[-1, 0, 1] = 0
 
 
 class _Classes(_Strict):
@@ -57,12 +60,19 @@ class _Classes(_Strict):
     center_counts: list[Count] = []
 
 
+class _Curve(_Strict):
+    knots: list[float]
+    values: list[float]
+    slopes: list[float] | None = None
+
+
 class _Layer(_Strict):
     offset: list[float]
     scale: list[float]
     centers: Matrix
     inverse_widths: Matrix
     projection: Matrix | None = None
+    curves: list[_Curve | None] = []
 
 
 class _Validation(_Strict):
@@ -73,9 +83,16 @@ class _Validation(_Strict):
     accuracy: float | None = None
 
 
+class _ErrorLimit(_Strict):
+    size: Annotated[float, msgspec.Meta(gt=0)]
+    is_relative: bool = False
+
+
 class _TrainedFor(_Strict):
     target: str | None = None
     precision: Literal["float32", "q15", "q31", "auto"] | None = None
+    form: Literal["centers", "table"] | None = None
+    table_errors: list[_ErrorLimit] = []
 
 
 class _Document(_Strict, kw_only=True):
@@ -90,6 +107,7 @@ class _Document(_Strict, kw_only=True):
     weights: Matrix
     bias: list[float]
     linear: Matrix | None = None
+    output_curves: list[_Curve | None] = []
     novelty_layer: _Layer | None = msgspec.field(default=None, name="familiar")
     typical_rows: Matrix | None = None
     validation: _Validation | None = None
@@ -99,6 +117,8 @@ class _Document(_Strict, kw_only=True):
 _BUILDERS: dict[type, Callable[..., Any]] = {
     _Column: Column,
     _Classes: Classes,
+    _Curve: Curve,
+    _ErrorLimit: ErrorLimit,
     _Layer: Layer,
     _Validation: Validation,
     _TrainedFor: TrainedFor,
@@ -225,7 +245,7 @@ def _check_overflow(network: Any) -> None:
 
 def _largest_steps(layer: Layer, ranges: Floats) -> tuple[Floats, Floats]:
     """Bounds on each transformed input, and on any squared distance."""
-    reach = np.abs(ranges - layer.offset[:, None]).max(axis=1)
+    reach = np.abs(through_curves(layer.curves, ranges.T) - layer.offset).max(axis=0)
     points = np.where(layer.used_inputs, reach, 0.0) @ np.abs(layer.matrix)
     apart = 2 * (points + np.abs(layer.centers).max(axis=0, initial=0.0))
     return points, (np.square(apart) * np.square(layer.inverse_widths.max(initial=0.0))).sum()
@@ -245,7 +265,7 @@ def _fields(struct: msgspec.Struct) -> dict[str, Any]:
     def build(value: Any) -> Any:
         if isinstance(value, msgspec.Struct):
             return _BUILDERS[type(value)](**_fields(value))
-        if isinstance(value, list) and value and isinstance(value[0], msgspec.Struct):
+        if isinstance(value, list) and value and isinstance(value[0], msgspec.Struct | None):
             return tuple(map(build, value))
         return value
 

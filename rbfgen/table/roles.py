@@ -24,7 +24,7 @@ _COUNTER = re.compile(
 # These may also name a setting, such as a calibration point, so their values must count the rows.
 _MAYBE_COUNTER = re.compile(r"[nik]|(point|pt|trial|item|measurement)(no|nr|num|number|index)?")
 _RUN = re.compile(r"(run|test|trial|session|recording|experiment)(no|nr|num|number|id|index)?")
-_MIN_RUN_ROWS = 10  # in the mean; a duration that a sweep sets has fewer steps
+_MIN_RUN_ROWS = 15  # in the mean; a duration that a sweep sets has fewer steps
 _ID_SUFFIX = re.compile(r".*([ _](id|ID|Id)|[a-z]I[dD])")
 _EPOCHS = [(1e9 * unit, 4e9 * unit) for unit in (1, 1e3)]  # Unix time, in s and in ms
 
@@ -66,14 +66,14 @@ def is_timestamp(field: Field) -> bool:
     return bool(one_way and 2 * len(np.unique(values)) > len(values)) or _restarts(values)
 
 
-def rises_in_runs(steps: Floats) -> bool:
+def _rises_in_runs(steps: Floats) -> bool:
     """Whether these steps from row to row go up, but for the starts of long runs."""
     return bool(np.sum(steps > 0) >= (_MIN_RUN_ROWS - 1) * (1 + np.sum(steps < 0)))
 
 
 def _restarts(values: Floats) -> bool:
     steps = np.diff(values)
-    return rises_in_runs(steps) and 2 * np.count_nonzero(steps) > len(steps)
+    return _rises_in_runs(steps) and 2 * np.count_nonzero(steps) > len(steps)
 
 
 def _counts_in_runs(values: Floats) -> bool:
@@ -112,7 +112,7 @@ def is_row_number(field: Field, has_header: bool) -> bool:
         return field.position == 1 and (_all_different(values) or _counts_in_runs(values))
     if _COUNTER.fullmatch(_letters(field.name)) or _ID_SUFFIX.fullmatch(field.name):
         return _all_different(values) or _counts_in_runs(values)
-    is_long = _counts_in_runs(values) and rises_in_runs(np.diff(values))
+    is_long = _counts_in_runs(values) and _rises_in_runs(np.diff(values))
     return bool(_MAYBE_COUNTER.fullmatch(_letters(field.name))) and (counts_rows(field) or is_long)
 
 

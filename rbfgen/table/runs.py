@@ -27,7 +27,7 @@ def number_runs(table: Table, used: Collection[Field]) -> Ints:
             starts[1:] |= np.abs(np.diff(field.numbers)) > 0
         elif roles.is_timestamp(field) or roles.is_row_number(field, table.has_header):
             steps = np.diff(_times(field, table.intact))
-            if roles.rises_in_runs(steps):
+            if np.sum(steps > 0) > np.sum(steps < 0):  # or the newest row comes first
                 starts[1:] |= steps < 0
     return np.cumsum(starts)
 

@@ -3,7 +3,6 @@
 from rbfgen.train.estimators import RBFClassifier, RBFRegressor
 from rbfgen.train.fit import Trained, train
 from rbfgen.train.problem import Examples
-from rbfgen.train.python_names import TrainingWarning
 from rbfgen.train.reduction import agreement, fit_to_network, reduce
 from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Summary
@@ -15,7 +14,6 @@ __all__ = [
     "Settings",
     "Summary",
     "Trained",
-    "TrainingWarning",
     "agreement",
     "fit_to_network",
     "reduce",

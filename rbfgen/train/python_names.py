@@ -5,14 +5,10 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from rbfgen.errors import RbfgenError
+from rbfgen.errors import RbfgenError, TrainingWarning
 
 _OPTION = re.compile(r"--([a-z][a-z-]*)(?: (float32|q15|q31|auto|cortex-\w+))?")
 _RENAMED = {"balanced": 'class_weight="balanced"', "centers": "n_centers"}
-
-
-class TrainingWarning(UserWarning):
-    """Something is wrong with the network that `fit` found, or with its data."""
 
 
 def in_python(text: str) -> str:

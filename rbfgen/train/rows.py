@@ -77,6 +77,13 @@ class Rows:
         squares = np.square(self.answers(sums) - self.targets).sum(axis=1)
         return np.asarray(self.weights * squares / (2 if self.classify else self.n_sums))
 
+    @property
+    def blind_loss(self) -> float:
+        """The mean loss of always giving the mean of the targets."""
+        guess = np.average(self.targets, axis=0, weights=self.weights)
+        squares = self.weights * np.square(self.targets - guess).sum(axis=1)
+        return float(squares.mean() / (2 if self.classify else self.n_sums))
+
     def sample(self, most: int, rng: np.random.Generator) -> "Rows":
         """At most about `most` rows, in order. Rare classes keep theirs, at a lower weight."""
         if len(self) <= most:

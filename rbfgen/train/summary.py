@@ -115,10 +115,7 @@ def _fewer_centers(settings: Settings, draft: Draft) -> str | None:
 
 def _explained(rows: Rows, sums: Floats) -> float:
     """The share of the variation that the answers explain, beside always giving the mean."""
-    guess = np.average(rows.targets, axis=0, weights=rows.weights)
-    blind = rows.weights @ np.square(rows.targets - guess).sum(axis=1)
-    missed = rows.weights @ np.square(rows.targets - rows.answers(sums)).sum(axis=1)
-    return float(1 - missed / blind) if blind > 1e-20 else 1.0
+    return float(1 - rows.losses(sums).mean() / rows.blind_loss) if rows.blind_loss > 1e-20 else 1.0
 
 
 def _nothing_learned(trial: Trial) -> str | None:
@@ -131,8 +128,6 @@ def _nothing_learned(trial: Trial) -> str | None:
 
 
 def _overfitting(training_loss: float, trial: Trial) -> str | None:
-    if _nothing_learned(trial):
-        return None
     if trial.loss < 3 * training_loss + 0.04 and trial.loss < training_loss + 0.2:
         return None
     return (
@@ -144,7 +139,7 @@ def _overfitting(training_loss: float, trial: Trial) -> str | None:
 
 def _underfitting(rows: Rows, sums: Floats, trial: Trial) -> str | None:
     explained = _explained(rows, sums)
-    if explained >= 0.5 or trial.exact or _nothing_learned(trial):
+    if explained >= 0.5 or trial.exact:
         return None
     return (
         f"Underfitting: even on its training rows the network explains only "

@@ -16,6 +16,7 @@ LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 # Shares of the squared error. Another local minimum alone moves it by the first; and however
 # noisy validation is, a smaller network is not worth more than the second.
 NARROWEST_TIE, WIDEST_TIE = 0.04, 0.1
+_MOSTLY_NOISE = 0.7  # of the loss of always giving the same answer
 
 
 def rough_cycles(plan: Plan, size: int, n_sums: int) -> tuple[float, float]:
@@ -79,6 +80,12 @@ def most_accurate(trials: Sequence[Trial]) -> Trial:
 def cheapest_good(trials: Sequence[Trial]) -> Trial:
     """The cheapest trial within noise of the best."""
     best = most_accurate(trials)
+    smallest = min(trials, key=lambda trial: trial.cost)
+    if best.loss > _MOSTLY_NOISE * best.held_out.blind_loss:
+        # Of many networks fitted to noise, the best gains about two standard errors by luck.
+        gains = smallest.losses - best.losses
+        if gains.mean() < 2 * gains.std() / np.sqrt(len(gains)):
+            return smallest
     good = [trial for trial in trials if trial.matches(best)]
     return min(good, key=lambda trial: (trial.cost, trial.loss))
 

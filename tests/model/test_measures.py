@@ -48,7 +48,8 @@ def test_a_row_has_history_when_nothing_breaks_its_window(marks, lags):
 def test_a_free_run_feeds_back_outputs_and_restarts_after_a_gap(lags):
     network, _ = random_network(3 * lags, n_outputs=2, width=300)
     names = series.lagged_names(["u", "y0", "y1"], lags)
-    network = replace(network, inputs=[Column(name, 0, 1) for name in names], lags=lags)
+    network = replace(network, inputs=[Column(name, -99, 99) for name in names], lags=lags)
+    network = replace(network, outputs=[Column(name, -99, 99) for name in network.output_names])
     assert series.sample_names(network) == ["u", "y0", "y1"]
     log = np.random.default_rng(0).normal(size=(30, 3))
     times = np.array([*range(lags, 12), *range(20, 30)])
@@ -63,9 +64,8 @@ def test_a_free_run_feeds_back_outputs_and_restarts_after_a_gap(lags):
     np.testing.assert_allclose(series.free_run(network, X, times), simulated[times, 1:])
 
 
-def test_a_diverging_run_ends_in_nan_without_an_error():
+def test_a_diverging_run_is_held_at_its_limit_as_on_the_chip():
     network, X = random_network(1, basis="thin_plate", linear=True)
     network = replace(network, weights=np.abs(network.weights) * 1e9, lags=1)
     run = series.free_run(network, X)
-    assert np.isfinite(run[0]).all()
-    assert np.isnan(run[-1]).all()
+    assert run[-1, 0] == network.outputs[0].accepted[1]

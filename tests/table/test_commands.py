@@ -73,7 +73,7 @@ def test_numbered_inputs_survive_the_loss_of_the_output_column(run):
     inputs = [
         replace(column, name=name) for column, name in zip(network.inputs, "234", strict=True)
     ]
-    network = replace(network, inputs=inputs, outputs=[Column("1", 0, 1)])
+    network = replace(network, inputs=inputs, outputs=[replace(network.outputs[0], name="1")])
     whole = parsed(run("predict", network, None, np.column_stack([X[:, 0] * 0, X]).tolist()))
     assert parsed(run("predict", network, None, X.tolist())) == whole
     assert float(whole[1][0]) == network.predict(X)[0]
@@ -135,12 +135,12 @@ def test_rows_outside_the_range_are_mentioned(run):
     assert "line 6: 'temp'" in result.stderr
 
 
-def test_a_prediction_that_overflows_is_refused(run):
+def test_a_far_row_gets_the_answer_for_the_nearest_accepted_one(run):
     network, X = named_network()
-    X[1, 0] = 1e300
+    X[1, 0], X[2] = 1e300, [network.inputs[0].accepted[1], *X[1, 1:]]
     result = run("predict", replace(network, basis="multiquadric"), NAMES, X.tolist())
-    assert (result.exit_code, result.stdout) == (2, "")
-    assert "line 3 overflows" in result.stderr
+    assert parsed(result)[2] == parsed(result)[3]
+    assert "The first is line 3" in result.stderr
 
 
 def test_evaluate_a_regressor(run):

@@ -280,7 +280,7 @@ def test_any_double_is_read_exactly(tmp_path_factory, values, separator):
     path = tmp_path_factory.getbasetemp() / "doubles.txt"
     rows = [[repr(value), f"{n}.5"] for n, value in enumerate(values)]
     path.write_text(text(rows, ["x", "y"], separator))
-    assert read_training_data(path).X[:, 0].tolist() == values
+    assert read_training_data(path, keep_outliers=True).X[:, 0].tolist() == values
 
 
 def test_workbook_with_a_title_margins_dates_and_notes(read, save_workbook):

@@ -20,7 +20,6 @@ def test_rows_are_past_samples_newest_first(read):
     assert data.input_names == ["heater[-1]", "temp[-1]", "heater[-2]", "temp[-2]"]
     assert data.X.tolist() == [[101, 1.5, 100, 0.5], [102, 2.5, 101, 1.5], [103, 3.5, 102, 2.5]]
     assert data.y.tolist() == [[2.5], [3.5], [4.5]]
-    assert data.time_ordered
 
 
 def test_an_output_alone_is_enough(read):

@@ -25,7 +25,7 @@ def test_train_names_its_columns_first_and_then_scores(table):
     result = rbfgen_cli("train", table, *QUICK)
     assert result.exit_code == 0
     assert result.stderr.startswith("Inputs: speed, gear, load\nOutputs: flow")
-    assert "validation RMSE" in result.stdout
+    assert "worst error" in result.stdout and "Validated on random rows." in result.stdout
     assert "keep their slots: gear" in result.stdout
     assert rbfgen.load("model.json").predict([[1.5, 3, 1.5]]) == pytest.approx(2.25, abs=0.02)
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rbfgen.model import BASES
+from rbfgen.model.hold_out import find_hold_out
 from rbfgen.train import Examples, Settings
 from rbfgen.train.draft import Draft, Plan
 from rbfgen.train.growth import grow, prune
@@ -61,7 +62,7 @@ def test_the_network_answers_as_its_draft(**shape):
     problem, draft = random_draft(**shape)
     network = problem.network(draft)
     expected = draft.sums(problem.rows.inputs) * problem.output_spread + problem.output_mean
-    assert network.sums(problem.examples.X) == pytest.approx(expected)
+    assert network.sums(problem.X) == pytest.approx(expected)
     assert network.layer.width_layout == shape["layout"]
 
 
@@ -96,14 +97,13 @@ def test_weights_over_many_blocks_are_the_ridge_solution():
     assert solve_weights(draft, rows, 50) == pytest.approx(expected)
 
 
-@given(n_rows=st.integers(2, 9000), time_ordered=st.booleans())
+@given(n_rows=st.integers(10, 9000), time_ordered=st.booleans())
 def test_folds_never_train_on_what_they_hold_out(n_rows, time_ordered):
     times = np.arange(n_rows, dtype=float)[:, None]
-    folds = split(
-        Rows(times, times, np.ones(n_rows), False), time_ordered, np.random.default_rng(0)
-    )
+    hold_out = find_hold_out(np.sin(times * [1, 2]), time_ordered=time_ordered)
+    folds = split(Rows(times, times, np.ones(n_rows), False), hold_out)
     assert folds
-    for train, held_out in folds:
+    for train, held_out, _ in folds:
         assert len(train) and len(held_out)
         assert not np.isin(held_out.inputs, train.inputs).any()
         assert not time_ordered or train.inputs.max() < held_out.inputs.min()

@@ -37,7 +37,7 @@ def test_a_small_table_of_noise_is_not_fitted():
     model = RBFRegressor().fit(uniform(40, 4), noise(40, 1))
     assert model.network_.n_centers <= 3
     assert model.predict(uniform(500, 4, seed=1)).std() < 0.35
-    assert "Underfitting" in diagnoses(model)
+    assert "Nothing was learned" in diagnoses(model)
 
 
 def test_widths_per_input_are_chosen_where_they_pay():
@@ -64,7 +64,7 @@ def test_a_default_model_of_heavy_tails_exports_in_q15():
     model, error, guaranteed = bound()
     assert error <= 0.005 and guaranteed <= 0.02
     assert model.score(X, y) > 0.85
-    assert "--precision float32" in diagnoses(model)
+    assert 'precision="float32"' in diagnoses(model)
     assert bound(precision="float32")[2] > 0.02
 
 
@@ -115,14 +115,15 @@ def test_balancing_finds_a_rare_class():
     assert plain < 0.3 < 0.65 < balanced
 
 
-def test_validation_in_time_order_sees_through_drift():
-    times = np.linspace(0, 1, 300)[:, None]
-    drift = np.cumsum(noise(300, 1))
-    shuffled, ordered = (
-        RBFRegressor(30, method="classic", n_init=1, time_ordered=flag).fit(times, drift).summary_
-        for flag in (False, True)
-    )
-    assert ordered.validation["rmse"][0] > 2 * shuffled.validation["rmse"][0]
+def test_validation_sees_through_drift_whether_asked_or_not():
+    walks = np.random.default_rng(0).normal(size=(300, 3)).cumsum(axis=0)
+    X, drift, order = walks[:, :2], walks[:, 2], np.random.default_rng(0).permutation(300)
+
+    def rmse(rows, **options):
+        model = RBFRegressor(30, method="classic", n_init=1, **options).fit(X[rows], drift[rows])
+        return model.summary_.validation["rmse"][0]
+
+    assert min(rmse(slice(None)), rmse(slice(None), time_ordered=True)) > 1.5 * rmse(order)
 
 
 @pytest.mark.parametrize(
