@@ -164,11 +164,11 @@ class Objective:
         left out, and the weights solved for again until they are the same rows."""
         self.weights, residuals = self.weights.copy(), np.empty_like(targets)
         for index, (wanted, sides) in enumerate(zip(targets, self.saturated, strict=True)):
-            counted = None
+            counted = np.zeros(0, bool)
             for _ in range(_MAX_CLIP_ROUNDS):
                 errors = self.weights[:, index] @ design - wanted
                 earlier, counted = counted, sides * errors <= 0
-                if np.array_equal(earlier, counted):  # type: ignore[arg-type]
+                if np.array_equal(earlier, counted):
                     break
                 self.weights[:, index] = self._solve(design[:, counted], wanted[counted])
             errors = self.weights[:, index] @ design - wanted

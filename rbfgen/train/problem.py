@@ -101,7 +101,7 @@ def _clipping(
         if np.shape(limits) != (2,) or not (np.isfinite(limits).all() and limits[0] < limits[1]):
             raise InputError(f"--clip needs two finite limits for {name!r}, the lower one first.")
         column = columns[name]
-        low, high = np.clip([column.low, column.high], *limits)
+        low, high = np.clip([column.low, column.high], limits[0], limits[1])
         if low == high and column.low < column.high:
             raise InputError(
                 f"no value of {name!r} lies within --clip. Check its limits and units."

@@ -78,11 +78,15 @@ class Rows:
         return np.asarray(self.weights * squares / (2 if self.classify else self.n_sums))
 
     @property
-    def blind_loss(self) -> float:
-        """The mean loss of always giving the mean of the targets."""
-        guess = np.average(self.targets, axis=0, weights=self.weights)
-        squares = self.weights * np.square(self.targets - guess).sum(axis=1)
-        return float(squares.mean() / (2 if self.classify else self.n_sums))
+    def variances(self) -> Floats:
+        """Of each target: the squared error of always giving its mean."""
+        mean = np.average(self.targets, axis=0, weights=self.weights)
+        return np.asarray(np.average(np.square(self.targets - mean), axis=0, weights=self.weights))
+
+    def explained(self, sums: Floats, variances: Floats) -> float:
+        """The share of these variances that the answers explain."""
+        errors = np.average(np.square(self.answers(sums) - self.targets), 0, self.weights).sum()
+        return float(1 - errors / variances.sum()) if variances.sum() > 1e-20 else 1.0
 
     def sample(self, most: int, rng: np.random.Generator) -> "Rows":
         """At most about `most` rows, in order. Rare classes keep theirs, at a lower weight."""

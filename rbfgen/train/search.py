@@ -55,6 +55,11 @@ class Search(ABC):
             self.folds = self.folds[-1:]
         self.held_out = Rows.joined([fold.held_out for fold in self.folds])
         self.across = np.concatenate([np.full(len(f.held_out), f.across) for f in self.folds])
+        self.variances = self.held_out.variances
+        if hold_out.kind == "blocks" and not rows.classify:
+            # Any two drifts seem related. So a log is scored as each block would be on its own.
+            parts = [fold.held_out for fold in self.folds]
+            self.variances = np.average([p.variances for p in parts], 0, list(map(len, parts)))
 
     @abstractmethod
     def run(self) -> list[Trial]:
@@ -77,7 +82,7 @@ class Search(ABC):
         """The trial fitted to all of the rows."""
 
     def scored(self, size: int, drafts: Sequence[Draft], sums: Floats) -> Trial:
-        return Trial(size, drafts, self.held_out, sums, self.across)
+        return Trial(size, drafts, self.held_out, sums, self.across, self.variances)
 
     def choose(self, trials: Sequence[Trial]) -> Trial:
         return (most_accurate if self.settings.has_budget else cheapest_good)(trials)

@@ -78,8 +78,8 @@ def summarise(
         _slow_floats(settings),
     ]
     return Summary(
-        _scores(problem, rows, sums),
-        _scores(problem, trial.held_out, trial.sums)
+        _scores(problem, rows, sums, rows.variances),
+        _scores(problem, trial.held_out, trial.sums, trial.variances)
         | {"held_out": problem.hold_out.kind, "description": problem.hold_out.description},
         len(trial.held_out),
         tuple(name for name, is_used in used if not is_used),
@@ -88,14 +88,11 @@ def summarise(
     )
 
 
-def _scores(problem: Problem, rows: Rows, sums: Floats) -> Scores:
+def _scores(problem: Problem, rows: Rows, sums: Floats, variances: Floats) -> Scores:
     if rows.classify:
         right = rows.answers(sums).argmax(axis=1) == rows.labels
         return {"accuracy": float(np.average(right, weights=rows.weights))}
-    errors, variances = (
-        np.average(np.square(rows.targets - guess), axis=0, weights=rows.weights)
-        for guess in (rows.answers(sums), np.average(rows.targets, axis=0, weights=rows.weights))
-    )
+    errors = np.average(np.square(rows.targets - rows.answers(sums)), axis=0, weights=rows.weights)
     unexplained = np.divide(errors, variances, out=1.0 * (errors > 1e-20), where=variances > 1e-20)
     return {
         "rmse": (np.sqrt(errors) * problem.output_spread).tolist(),
@@ -113,13 +110,8 @@ def _fewer_centers(settings: Settings, draft: Draft) -> str | None:
     )
 
 
-def _explained(rows: Rows, sums: Floats) -> float:
-    """The share of the variation that the answers explain, beside always giving the mean."""
-    return float(1 - rows.losses(sums).mean() / rows.blind_loss) if rows.blind_loss > 1e-20 else 1.0
-
-
 def _nothing_learned(trial: Trial) -> str | None:
-    if trial.exact or _explained(trial.held_out, trial.sums) > _MIN_EXPLAINED:
+    if trial.exact or trial.explained > _MIN_EXPLAINED:
         return None
     return (
         "Nothing was learned: on held-out rows the network does little or no better than always "
@@ -138,7 +130,7 @@ def _overfitting(training_loss: float, trial: Trial) -> str | None:
 
 
 def _underfitting(rows: Rows, sums: Floats, trial: Trial) -> str | None:
-    explained = _explained(rows, sums)
+    explained = rows.explained(sums, rows.variances)
     if explained >= 0.5 or trial.exact:
         return None
     return (

@@ -16,7 +16,7 @@ LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 # Shares of the squared error. Another local minimum alone moves it by the first; and however
 # noisy validation is, a smaller network is not worth more than the second.
 NARROWEST_TIE, WIDEST_TIE = 0.04, 0.1
-_MOSTLY_NOISE = 0.7  # of the loss of always giving the same answer
+_MOSTLY_NOISE = 0.3  # a validation R² below this may be luck
 
 
 def rough_cycles(plan: Plan, size: int, n_sums: int) -> tuple[float, float]:
@@ -38,6 +38,7 @@ class Trial:
     held_out: Rows
     sums: Floats  # for each held-out row, from the draft that did not see it
     across: Ints  # for each held-out row, that of its Fold
+    variances: Floats  # of the held-out targets, against which R² is measured
 
     @property
     def plan(self) -> Plan:
@@ -63,6 +64,10 @@ class Trial:
         return float(np.prod(np.power(means, 1 / len(means))))
 
     @property
+    def explained(self) -> float:
+        return self.held_out.explained(self.sums, self.variances)
+
+    @property
     def exact(self) -> bool:
         return self.loss <= self.held_out.negligible_loss
 
@@ -81,10 +86,10 @@ def cheapest_good(trials: Sequence[Trial]) -> Trial:
     """The cheapest trial within noise of the best."""
     best = most_accurate(trials)
     smallest = min(trials, key=lambda trial: trial.cost)
-    if best.loss > _MOSTLY_NOISE * best.held_out.blind_loss:
+    if best.explained < _MOSTLY_NOISE:
         # Of many networks fitted to noise, the best gains about two standard errors by luck.
         gains = smallest.losses - best.losses
-        if gains.mean() < 2 * gains.std() / np.sqrt(len(gains)):
+        if best.explained < 0 or gains.mean() < 2 * gains.std() / np.sqrt(len(gains)):
             return smallest
     good = [trial for trial in trials if trial.matches(best)]
     return min(good, key=lambda trial: (trial.cost, trial.loss))
