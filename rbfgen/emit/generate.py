@@ -101,7 +101,7 @@ def _precisions(network: Network, options: ExportOptions) -> list[str]:
 @same_on_every_cpu()
 def _generate(network: Network, options: ExportOptions, precision: str) -> Generated:
     target = find_target(options.target)
-    ranges = accepted_ranges(network, options.ranges)
+    ranges = accepted_ranges(network, options.ranges, drifts="learn" in options.features)
     learns = "learn" in options.features
     program: Program
     if precision == "float32":

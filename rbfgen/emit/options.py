@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -40,12 +40,9 @@ class ExportOptions:
     @classmethod
     def of(cls, network: Network, **given: Any) -> "ExportOptions":
         """The target and precision, if missing or None, are those that it was trained for."""
-        chosen = {
-            key: value
-            for key, value in (*asdict(network.trained_for).items(), *given.items())
-            if value is not None
-        }
-        return cls(**chosen)
+        trained = {key: getattr(network.trained_for, key) for key in ("target", "precision")}
+        pairs = (*trained.items(), *given.items())
+        return cls(**{key: value for key, value in pairs if value is not None})
 
     @property
     def learning_rule(self) -> LearningRule:

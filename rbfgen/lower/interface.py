@@ -53,8 +53,11 @@ def with_lags(network: Network, given: Mapping[str, Value]) -> dict[str, Value]:
 
 
 def accepted_ranges(
-    network: Network, overrides: Mapping[str, tuple[float, float]] | None = None
+    network: Network,
+    overrides: Mapping[str, tuple[float, float]] | None = None,
+    drifts: bool = False,
 ) -> Ranges:
+    """A plant that `drifts` leaves the outputs of training, and learning must be able to follow."""
     overrides = with_lags(network, overrides or {})
     check_names("--range", overrides, [c.name for c in (*network.inputs, *network.outputs)])
     for name, (low, high) in overrides.items():
@@ -67,8 +70,11 @@ def accepted_ranges(
 
     outputs, clips = limits(network.outputs), np.zeros((len(network.outputs), 2), bool)
     for index, column in enumerate(network.outputs):
+        if drifts and not column.clips and column.name not in overrides:
+            ends = column.accepted + column.default_accepted
+            outputs[index] = min(ends), max(ends)
         if column.clips:
-            outputs[index] = low, high = np.clip(outputs[index], *column.accepted)
+            outputs[index] = low, high = np.clip(outputs[index], *np.array(column.accepted))
             clips[index] = outputs[index] == column.accepted
             if low == high:
                 raise InputError(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbfgen.arrays import Array, Floats
+from rbfgen.arrays import Array, Bools, Floats
 from rbfgen.errors import InputError
 from rbfgen.lower import OK, accepted_ranges, probe_rows
 from rbfgen.lower.interface import input_statuses, to_float32
@@ -19,6 +19,7 @@ class Sample:
     truth: Array | None  # outputs (rows, outputs), or class indices with -1 for an unknown label
     is_data: bool  # or else probe points
     notes: list[str]
+    refused: Bools | bool = False  # X holds the nearest accepted input for these rows
 
     @property
     def description(self) -> str:
@@ -34,19 +35,21 @@ class Score:
 
 
 def choose_sample(network: Network, X: Floats | None, y: Array | None) -> Sample:
-    """Only rows that the C accepts, so that the model and each build are scored on the same."""
+    """A refused row counts as it does in `evaluate`, for the model and for each build."""
     ranges = accepted_ranges(network)
     if X is None:
         return Sample(probe_rows(network, ranges, seed=2), None, False, [])
     used, notes = network.layer.used_inputs, []
     statuses = input_statuses(to_float32(X[:, used]), to_float32(ranges.inputs[used]))
-    kept = np.flatnonzero(statuses == OK)
-    if not len(kept):
+    kept, refused = np.arange(len(X)), statuses != OK
+    if refused.all():
         raise InputError(
             "no row of the data lies in the model's range. Check its columns and units."
         )
-    if len(kept) < len(X):
-        notes.append(f"Left out: {len(X) - len(kept):,} rows that the C refuses as out of range.")
+    if refused.any():
+        counted = "as errors" if network.classes else "at the nearest accepted input"
+        notes.append(f"Counted {counted}: {refused.sum():,} rows that the C refuses.")
+    X = np.clip(X, *ranges.inputs.T)
     if len(kept) > _MOST_ROWS:
         notes.append(f"Measured on a random {_MOST_ROWS:,} of {len(kept):,} rows.")
         kept = np.sort(np.random.default_rng(0).choice(kept, _MOST_ROWS, replace=False))
@@ -62,18 +65,24 @@ def choose_sample(network: Network, X: Floats | None, y: Array | None) -> Sample
             notes.append(
                 f"Counted as errors: {unknown:,} rows whose label the model does not know."
             )
-    return Sample(X[kept], truth, True, notes)
+    return Sample(X[kept], truth, True, notes, refused[kept])
 
 
 def model_answers(network: Network, X: Floats) -> Array:
     """In the form of Sample.truth."""
     sums = network.sums(X)
-    return network.classes.choose(sums) if network.classes else sums
+    return (
+        network.classes.choose(sums)
+        if network.classes
+        else np.clip(sums, *accepted_ranges(network).outputs.T)
+    )
 
 
 def score(sample: Sample, answers: Array) -> Score | None:
     if sample.truth is None:
         return None
     if sample.truth.ndim == 1:
-        return Score(accuracy=metrics.accuracy(sample.truth, answers))
+        return Score(
+            accuracy=float(np.mean((sample.truth == answers) & ~np.asarray(sample.refused)))
+        )
     return Score(rmse=metrics.rmse(sample.truth, answers).tolist())

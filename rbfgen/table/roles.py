@@ -73,7 +73,7 @@ def _rises_in_runs(steps: Floats) -> bool:
 
 def _restarts(values: Floats) -> bool:
     steps = np.diff(values)
-    return _rises_in_runs(steps) and 2 * np.count_nonzero(steps) > len(steps)
+    return _rises_in_runs(steps) and bool(2 * np.count_nonzero(steps) > len(steps))
 
 
 def _counts_in_runs(values: Floats) -> bool:

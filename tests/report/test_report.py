@@ -132,14 +132,15 @@ def test_a_refused_precision_is_explained(report):
     assert states == ["ok", "refused", "refused"] and "Export refuses q15" in result.stderr
 
 
-def test_scores_on_data_leave_out_refused_rows(report, tmp_path):
+def test_scores_on_data_count_refused_rows(report, tmp_path):
     network, X = random_network(2, 6, 2)
+    X[0, 0] = network.inputs[0].accepted[1]
     y = network.predict(X) + np.array([0.25, -2])
     X[0, 0] = 1e9
     data = save_table(tmp_path / "log.csv", network, X, y)
     result = report(network, "--target", "host", "--data", data, "--json")
     whole = json.loads(result.stdout)
-    assert whole["rows"] == len(X) - 1 and "Left out: 1 row" in result.stderr
+    assert whole["rows"] == len(X) and "nearest accepted input: 1 row" in result.stderr
     for scored in (whole, *whole["results"]):
         assert scored["rmse"] == pytest.approx([0.25, 2], rel=1e-2)
 

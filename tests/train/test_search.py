@@ -116,11 +116,11 @@ def test_balancing_finds_a_rare_class():
 
 
 def test_validation_sees_through_drift_whether_asked_or_not():
-    walks = np.random.default_rng(0).normal(size=(300, 3)).cumsum(axis=0)
-    X, drift, order = walks[:, :2], walks[:, 2], np.random.default_rng(0).permutation(300)
+    walks = np.random.default_rng(0).normal(size=(300, 5)).cumsum(axis=0)
+    X, drift, order = walks[:, :4], walks[:, 4], np.random.default_rng(0).permutation(300)
 
     def rmse(rows, **options):
-        model = RBFRegressor(30, method="classic", n_init=1, **options).fit(X[rows], drift[rows])
+        model = RBFRegressor(60, method="classic", n_init=1, **options).fit(X[rows], drift[rows])
         return model.summary_.validation["rmse"][0]
 
     assert min(rmse(slice(None)), rmse(slice(None), time_ordered=True)) > 1.5 * rmse(order)
