@@ -8,14 +8,14 @@ from rbfgen.emit import ExportOptions, Generated, generate
 from rbfgen.errors import CheckFailed
 from rbfgen.run import measure_cost
 from rbfgen.targets import find_target
-from rbfgen.train.draft import Draft, Plan
 from rbfgen.train.problem import Problem
+from rbfgen.train.scaled_network import Family, ScaledNetwork
 from rbfgen.train.search import progress
 from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Price
 from rbfgen.train.trials import LADDER, rough_cycles
 
-_MOST_MEASUREMENTS = 4
+_MAX_MEASUREMENTS = 4
 _PLENTY = 2 * LADDER[-1]
 _TILE = 4  # most kernels are at their best with a multiple of this many centres
 
@@ -42,26 +42,28 @@ class Budget:
             price.flash / (self.settings.max_flash or np.inf),
         )
 
-    def most_centers(self, plan: Plan) -> int:
-        """The largest network of this plan's kind that fits, or 0."""
-        if plan.kind not in self._most:
-            self._most[plan.kind] = self._find_most(plan)
-        return self._most[plan.kind]
+    def max_centers(self, family: Family) -> int:
+        """The largest network of this family's kind that fits, or 0."""
+        if family.kind not in self._most:
+            self._most[family.kind] = self._find_most(family)
+        return self._most[family.kind]
 
-    def size_to_fit(self, plan: Plan, size: int, share: float) -> int:
+    def size_to_fit(self, family: Family, size: int, share: float) -> int:
         """A guess at the centres that fill the budget, when `size` of them take `share` of it."""
-        fixed, centers = rough_cycles(plan, size, self.problem.rows.n_sums)
+        fixed, centers = rough_cycles(family, size, self.problem.rows.n_sums)
         return int(size + (1 / share - 1) * size * (fixed + centers) / centers)
 
-    def _find_most(self, plan: Plan) -> int:
+    def _find_most(self, family: Family) -> int:
         """Close in from both sides. The cost rises a tile of centres at a time, nearly linearly."""
         if self.settings.n_centers != "auto":
-            return self.settings.n_centers * (self._measure(plan, self.settings.n_centers)[0] <= 1)
+            return self.settings.n_centers * (
+                self._measure(family, self.settings.n_centers)[0] <= 1
+            )
         shares: dict[int, float] = {}
-        size, fits, fails = self._first_guess(plan), 0, _PLENTY + 1
-        while fits + 1 < fails and (len(shares) < _MOST_MEASUREMENTS or not fits):
+        size, fits, fails = self._first_guess(family), 0, _PLENTY + 1
+        while fits + 1 < fails and (len(shares) < _MAX_MEASUREMENTS or not fits):
             size = int(np.clip(size, fits + 1, fails - 1))
-            share, slots = self._measure(plan, size)
+            share, slots = self._measure(family, size)
             if share <= 1:
                 fits = min(slots, fails - 1)  # the padding of the last tile is free
             else:
@@ -71,30 +73,30 @@ class Budget:
             if high >= 2 * low and shares[high] > shares[low]:
                 size = int(slots + (1 - share) * (high - low) / (shares[high] - shares[low]))
             else:
-                size = self.size_to_fit(plan, slots, share)
+                size = self.size_to_fit(family, slots, share)
             if (whole_tiles := size - size % _TILE) > fits:
                 size = whole_tiles
         if fits:
-            self._rough_budget = sum(rough_cycles(plan, fits, self.problem.rows.n_sums))
+            self._rough_budget = sum(rough_cycles(family, fits, self.problem.rows.n_sums))
         return fits
 
-    def _first_guess(self, plan: Plan) -> int:
-        fixed, each = rough_cycles(plan, 1, self.problem.rows.n_sums)
+    def _first_guess(self, family: Family) -> int:
+        fixed, each = rough_cycles(family, 1, self.problem.rows.n_sums)
         return max(1, int((self._rough_budget - fixed) / each)) if self._rough_budget else 8
 
-    def _measure(self, plan: Plan, size: int) -> tuple[float, int]:
+    def _measure(self, family: Family, size: int) -> tuple[float, int]:
         """The share that a stand-in of this shape takes, and the centres that its tiles hold."""
         progress.info("measuring %d centres on %s", size, self.options.target)
         rows, rng = self.problem.rows, np.random.default_rng(0)
-        centers = rows.inputs[rng.integers(len(rows), size=size)] @ plan.axes
-        draft = Draft.placed(plan, centers, np.sqrt(plan.n_axes), rows.n_sums)
-        draft = replace(
-            draft,
-            by_center=rng.uniform(-0.3, 0.3, (size, 1)) * (plan.layout != "shared"),
-            by_both=rng.uniform(-0.3, 0.3, centers.shape) * (plan.layout == "per_input"),
-            weights=rng.normal(size=draft.weights.shape),
+        centers = rows.inputs[rng.integers(len(rows), size=size)] @ family.axes
+        net = ScaledNetwork.placed(family, centers, np.sqrt(family.n_axes), rows.n_sums)
+        net = replace(
+            net,
+            by_center=rng.uniform(-0.3, 0.3, (size, 1)) * (family.layout != "shared"),
+            by_both=rng.uniform(-0.3, 0.3, centers.shape) * (family.layout == "per_input"),
+            weights=rng.normal(size=net.weights.shape),
         )
-        generated = generate(self.problem.network(draft), replace(self.options, tolerance=1e9))
+        generated = generate(self.problem.network(net), replace(self.options, tolerance=1e9))
         return self.share(self.price(generated)), generated.program.tiling.order.size
 
     def refusal(self, least: Price) -> CheckFailed:

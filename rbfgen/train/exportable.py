@@ -17,9 +17,9 @@ from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Finished
 from rbfgen.train.trials import LADDER, Trial
 
-_MOST_BOUND = 0.02  # the guaranteed fixed-point error, as a share of an output's range
+_MAX_BOUND = 0.02  # the guaranteed fixed-point error, as a share of an output's range
 _MARGIN = 0.8  # other rows than these will be tried
-_MOST_SACRIFICE = 0.1  # of the variance, for a format that the user did not ask for
+_MAX_SACRIFICE = 0.1  # of the variance, for a format that the user did not ask for
 _ATTEMPTS = 8
 _ROWS = 2000
 
@@ -32,7 +32,7 @@ def finish_exportable(problem: Problem, search: Search, trial: Trial) -> Finishe
     if precision is None:
         return first
     options = ExportOptions(settings.target or "cortex-m", precision)
-    worst = np.inf if settings.precision else trial.loss + _MOST_SACRIFICE
+    worst = np.inf if settings.precision else trial.loss + _MAX_SACRIFICE
     for attempt in range(_ATTEMPTS + 1):
         try:
             excess = _excess(problem, generate_anyway(finished.network, options))
@@ -43,7 +43,7 @@ def finish_exportable(problem: Problem, search: Search, trial: Trial) -> Finishe
         if attempt == _ATTEMPTS or not np.isfinite(excess):
             break
         progress.info("holding the network back for %s: %.1f times too inexact", precision, excess)
-        trial = search.tamed(trial, finished.draft, excess)
+        trial = search.regularised(trial, finished.scaled, excess)
         if trial.loss > worst:
             break
         finished = _finish(problem, search, trial)
@@ -54,24 +54,24 @@ def finish_exportable(problem: Problem, search: Search, trial: Trial) -> Finishe
     return replace(first, notes=(note,))
 
 
-def _sacrifice(free: Trial, tamed: Trial, precision: str) -> tuple[str, ...]:
-    if precision != "q15" or tamed.loss <= 1.2 * free.loss + 1e-5:
+def _sacrifice(free: Trial, regularised: Trial, precision: str) -> tuple[str, ...]:
+    if precision != "q15" or regularised.loss <= 1.2 * free.loss + 1e-5:
         return ()
     return (
         "To suit q15, the weights and widths were held back, which raised the validation error "
-        f"by {np.sqrt(tamed.loss / (free.loss + 1e-12)) - 1:.0%}. If you will not export in q15, "
-        "train with --precision float32.",
+        f"by {np.sqrt(regularised.loss / (free.loss + 1e-12)) - 1:.0%}. If you will not export in "
+        "q15, train with --precision float32.",
     )
 
 
 def _finish(problem: Problem, search: Search, trial: Trial) -> Finished:
-    draft = search.finish(trial)
-    network = problem.network(draft)
+    net = search.finish(trial)
+    network = problem.network(net)
     if not (network.classes or problem.examples.is_imitation):
         errors = problem.worst_errors(trial.held_out, trial.sums)
         outputs = with_output_ranges(network.outputs, problem.y, errors, problem.hold_out)
         network = replace(network, outputs=outputs)
-    return Finished(trial, draft, network)
+    return Finished(trial, net, network)
 
 
 def _promised_precision(settings: Settings, trial: Trial) -> str | None:
@@ -97,7 +97,7 @@ def _excess(problem: Problem, generated: Generated) -> float:
     bound = generated.accuracy.bound
     if bound is not None and not program.network.classes:
         spans = [column.span for column in program.network.outputs]
-        excess = max(excess, float((bound / spans).max()) / (0.95 * _MOST_BOUND))
+        excess = max(excess, float((bound / spans).max()) / (0.95 * _MAX_BOUND))
     return excess
 
 

@@ -9,10 +9,10 @@ from rbfgen.model import Network, TrainedFor
 from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.model.typical import typical_rows
 from rbfgen.train.budget import Budget
-from rbfgen.train.classic import ClassicSearch
+from rbfgen.train.classic_search import ClassicSearch
 from rbfgen.train.exportable import finish_exportable, quantisation_loss
 from rbfgen.train.problem import Examples, Problem
-from rbfgen.train.refined import RefinedSearch
+from rbfgen.train.refined_search import RefinedSearch
 from rbfgen.train.search import Search, on_one_thread
 from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Finished, Price, Summary, summarise
@@ -37,12 +37,12 @@ def _train(examples: Examples, settings: Settings) -> Trained:
         settings = replace(settings, sigma=settings.sigma / problem.width_unit)
     method = RefinedSearch if settings.method == "refined" else ClassicSearch
     budget = Budget(problem, settings) if settings.has_budget else None
-    limit = examples.most_centers if settings.n_centers == "auto" else settings.n_centers
+    limit = examples.max_centers if settings.n_centers == "auto" else settings.n_centers
     search = method(
         problem.rows,
         problem.hold_out,
         settings,
-        lambda plan: min(limit, budget.most_centers(plan)) if budget else limit,
+        lambda family: min(limit, budget.max_centers(family)) if budget else limit,
     )
     price: Price | None
     if budget:
@@ -66,14 +66,14 @@ def _train(examples: Examples, settings: Settings) -> Trained:
 def _best_within(budget: Budget, search: Search) -> tuple[Finished, Price]:
     """The most accurate network after quantisation, among those measured to fit."""
     confirmed: list[tuple[float, Finished, Price]] = []
-    for rank, trial in enumerate(sorted(search.run(), key=lambda trial: trial.loss)):
-        if confirmed and (rank >= _FINALISTS or trial.loss >= min(each[0] for each in confirmed)):
+    for place, trial in enumerate(sorted(search.run(), key=lambda trial: trial.loss)):
+        if confirmed and (place >= _FINALISTS or trial.loss >= min(each[0] for each in confirmed)):
             break
         confirmed += _confirm(budget, search, trial)
     if confirmed:
         return min(confirmed, key=lambda entry: entry[0])[1:]
     # A fresh search, so that the figure named here holds when it is given as the budget.
-    search = type(search)(search.rows, search.hold_out, search.settings, search.most_centers)
+    search = type(search)(search.rows, search.hold_out, search.settings, search.max_centers)
     least = finish_exportable(budget.problem, search, search.smallest())
     price = budget.price(generate(least.network, budget.options))
     if budget.share(price) > 1:
@@ -101,7 +101,7 @@ def _confirm(
             return
         tiling = generated.program.tiling
         size = min(trial.size - 1, tiling.order.size - tiling.lanes)  # less than a tile saves nil
-        size = min(size, max(1, budget.size_to_fit(trial.plan, trial.size, share)))
+        size = min(size, max(1, budget.size_to_fit(trial.family, trial.size, share)))
         if size < max(1, search.wanted):
             return
         trial = search.shrunk(trial, size)

@@ -5,23 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from rbfgen.arrays import Floats
-from rbfgen.train.draft import Draft
+from rbfgen.train.dataset import Dataset
 from rbfgen.train.objective import ridge_of
-from rbfgen.train.rows import Rows
+from rbfgen.train.scaled_network import ScaledNetwork
 
 _CANDIDATES = 64
-_MOST_ROWS = 4000
+_MAX_ROWS = 4000
 
 
-def grow(draft: Draft, rows: Rows, size: int, rng: np.random.Generator) -> Draft:
+def grow(net: ScaledNetwork, rows: Dataset, size: int, rng: np.random.Generator) -> ScaledNetwork:
     """Orthogonal least squares over candidates placed on badly predicted rows."""
-    wanted = size - len(draft)
-    ridge = ridge_of(draft, rows)
-    rows = rows.sample(max(_MOST_ROWS, 8 * size), rng)
-    roots, design, residuals = linearise(draft, rows)
+    wanted = size - len(net)
+    ridge = ridge_of(net, rows)
+    rows = rows.sample(max(_MAX_ROWS, 8 * size), rng)
+    roots, design, residuals = linearise(net, rows)
     inverse = _inverse_gram(design, ridge)
     residuals = residuals - design @ (inverse @ (design.T @ residuals))
-    candidates = _candidates(draft, rows, wanted, np.square(roots * residuals).sum(axis=1), rng)
+    candidates = _candidates(net, rows, wanted, np.square(roots * residuals).sum(axis=1), rng)
     columns = roots * candidates.design(rows.inputs)[:, : len(candidates)]
     overlap = design.T @ columns
     gram = columns.T @ columns - overlap.T @ inverse @ overlap + ridge * np.eye(len(candidates))
@@ -41,27 +41,27 @@ def grow(draft: Draft, rows: Rows, size: int, rng: np.random.Generator) -> Draft
         factor[step] = (gram[best] - factor[:step, best] @ factor[:step]) / root
         fits -= np.outer(factor[step], fits[best] / root)
         norms -= np.square(factor[step])
-    return draft.joined(candidates.with_centers(np.array(chosen, dtype=np.int64)))
+    return net.joined(candidates.with_centers(np.array(chosen, dtype=np.int64)))
 
 
-def prune(draft: Draft, rows: Rows, size: int) -> Draft:
+def prune(net: ScaledNetwork, rows: Dataset, size: int) -> ScaledNetwork:
     """Remove centres one at a time, letting the other weights make up for each."""
-    _, design, _ = linearise(draft, rows)
-    inverse = _inverse_gram(design, ridge_of(draft, rows))
-    weights, kept = draft.weights.copy(), list(range(len(draft)))
+    _, design, _ = linearise(net, rows)
+    inverse = _inverse_gram(design, ridge_of(net, rows))
+    weights, kept = net.weights.copy(), list(range(len(net)))
     while len(kept) > size:
         harms = np.square(weights[kept]).sum(axis=1) / inverse.diagonal()[kept]
         gone = kept.pop(int(harms.argmin()))
         shares = inverse[gone] / inverse[gone, gone]
         weights -= np.outer(shares, weights[gone])
         inverse -= np.outer(shares, inverse[gone])
-    return replace(draft, weights=weights).with_centers(np.array(kept))
+    return replace(net, weights=weights).with_centers(np.array(kept))
 
 
-def linearise(draft: Draft, rows: Rows) -> tuple[Floats, Floats, Floats]:
+def linearise(net: ScaledNetwork, rows: Dataset) -> tuple[Floats, Floats, Floats]:
     """Row factors, design and residuals of the least-squares problem nearest the loss."""
-    design = draft.design(rows.inputs)
-    answers = rows.answers(design @ draft.weights)
+    design = net.design(rows.inputs)
+    answers = rows.answers(design @ net.weights)
     residuals = rows.targets - answers
     curvature = np.ones((len(rows), 1))
     if rows.classify:
@@ -77,13 +77,13 @@ def _inverse_gram(design: Floats, ridge: float) -> Floats:
 
 
 def _candidates(
-    draft: Draft, rows: Rows, wanted: int, errors: Floats, rng: np.random.Generator
-) -> Draft:
+    net: ScaledNetwork, rows: Dataset, wanted: int, errors: Floats, rng: np.random.Generator
+) -> ScaledNetwork:
     # Sorting by a random key over the error samples without replacement.
     order = np.argsort(rng.exponential(size=len(rows)) / (errors + 0.1 * errors.mean() + 1e-30))
     index = np.resize(order, max(_CANDIDATES, 3 * wanted))
-    centers = rows.inputs[index] @ draft.axes
-    fresh = Draft.placed(draft.plan, centers, 1.0, rows.n_sums)
-    varied = draft.plan.layout != "shared" and not draft.plan.fixed_widths
+    centers = rows.inputs[index] @ net.axes
+    fresh = ScaledNetwork.placed(net.family, centers, 1.0, rows.n_sums)
+    varied = net.family.layout != "shared" and not net.family.fixed_widths
     by_center = varied * rng.uniform(-0.3, 1.0, (len(centers), 1))
-    return replace(fresh, axes=draft.axes, by_axis=draft.by_axis, by_center=by_center)
+    return replace(fresh, axes=net.axes, by_axis=net.by_axis, by_center=by_center)

@@ -14,8 +14,8 @@ from scipy.linalg.lapack import dposv
 
 from rbfgen.arrays import Array, Floats
 from rbfgen.model import BASES
-from rbfgen.train.draft import Draft
-from rbfgen.train.rows import Rows
+from rbfgen.train.dataset import Dataset
+from rbfgen.train.scaled_network import ScaledNetwork
 
 Parameters: TypeAlias = dict[str, Floats]
 
@@ -25,57 +25,57 @@ _NOISE_FLOOR = 2e-7
 # The priors, as penalties on the log-likelihood. Inputs and outputs have a deviation of 1.
 _WEIGHT_VARIANCE = 2.5
 _CLASS_WEIGHT_VARIANCE = 200.0
-_LEAST_RIDGE_PER_ROW = 1e-8
+_MIN_RIDGE_PER_ROW = 1e-8
 _NARROWNESS = {False: 0.6, True: 0.3}  # for each unit of inverse width; True is for classes
 _WIDTH_PRECISIONS = {"by_axis": 0.5, "by_center": 2.0, "by_both": 0.5}
 
 # Small enough to ignore, and large enough that products of two stay clear of slow subnormals.
-_LEAST_EXPONENT = -25.0
+_MIN_EXPONENT = -25.0
 _MAX_CLIP_ROUNDS = 12  # from the last step's weights, two or three suffice
 
 
-def ridge_of(draft: Draft, rows: Rows) -> float:
-    if draft.plan.ridge is not None:
-        return max(draft.plan.ridge, 1e-12 * len(rows))
+def ridge_of(net: ScaledNetwork, rows: Dataset) -> float:
+    if net.family.ridge is not None:
+        return max(net.family.ridge, 1e-12 * len(rows))
     if rows.classify:
-        return draft.plan.stiffness / _CLASS_WEIGHT_VARIANCE
-    return draft.plan.stiffness * max(
-        draft.noise / _WEIGHT_VARIANCE, _LEAST_RIDGE_PER_ROW * len(rows)
+        return net.family.prior_strength / _CLASS_WEIGHT_VARIANCE
+    return net.family.prior_strength * max(
+        net.noise / _WEIGHT_VARIANCE, _MIN_RIDGE_PER_ROW * len(rows)
     )
 
 
 class Objective:
-    def __init__(self, draft: Draft, rows: Rows) -> None:
-        self.plan = plan = draft.plan
+    def __init__(self, net: ScaledNetwork, rows: Dataset) -> None:
+        self.family = family = net.family
         self.rows = rows
-        self.ridge = ridge_of(draft, rows)
+        self.ridge = ridge_of(net, rows)
         # Single precision is twice as fast, but the expanded square cancels for narrow widths.
-        reach = np.abs(draft.inverse_widths * draft.centers).max()
-        exact = draft.noise < 1e-3 or reach > 20 or plan.basis != "gaussian"
+        reach = np.abs(net.inverse_widths * net.centers).max()
+        exact = net.noise < 1e-3 or reach > 20 or family.basis != "gaussian"
         self.dtype = dtype = np.float64 if exact else np.float32
         self.inputs: Array = np.ascontiguousarray(rows.inputs.T, dtype)
         self.targets = np.ascontiguousarray(rows.targets.T, dtype if rows.classify else None)
         self.row_weights = rows.weights.astype(dtype)
         self.saturated = rows.saturated.T
         self.roots = np.sqrt(rows.weights)
-        self.powers = np.ones((2 * plan.n_axes + 1, len(rows)), dtype)  # z², z, 1
-        self.design = np.ones((len(draft.weights), len(rows)), dtype)
-        self.penalties = self.ridge * np.r_[np.ones(len(draft.weights) - 1), 1e-6]
-        self.weights, self.noise = draft.weights, draft.noise
-        self.usual_logarithm = -np.log(plan.n_axes) / 2
-        self.most_logarithms = np.log(plan.most_inverse_widths)
-        self._project(draft.axes)
+        self.powers = np.ones((2 * family.n_axes + 1, len(rows)), dtype)  # z², z, 1
+        self.design = np.ones((len(net.weights), len(rows)), dtype)
+        self.penalties = self.ridge * np.r_[np.ones(len(net.weights) - 1), 1e-6]
+        self.weights, self.noise = net.weights, net.noise
+        self.usual_logarithm = -np.log(family.n_axes) / 2
+        self.max_logarithms = np.log(family.max_inverse_widths)
+        self._project(net.axes)
 
     def _project(self, axes: Floats) -> None:
-        count, tail = self.plan.n_axes, self.plan.n_tail
+        count, tail = self.family.n_axes, self.family.n_tail
         self.powers[count:-1] = np.matmul(axes.T.astype(self.dtype), self.inputs)
         self.powers[:count] = np.square(self.powers[count:-1])
         self.design[-tail:] = self.powers[-tail:]
 
     def __call__(self, at: Parameters) -> tuple[float, Parameters]:
-        plan, centers = self.plan, at["centers"]
+        family, centers = self.family, at["centers"]
         size, count = centers.shape
-        if plan.projection == "learned":
+        if family.projection == "learned":
             self._project(at["axes"])
         logarithms = at["by_axis"] + at["by_center"] + at["by_both"]
         squares = np.exp(2 * logarithms)
@@ -100,13 +100,13 @@ class Objective:
         by_log = 2 * squares * (second - centers * (first + offsets))
 
         value += self._add_width_priors(at, logarithms, by_log, gradient)
-        if plan.projection == "learned":
+        if family.projection == "learned":
             pulled = expansion[:, :-1].T.astype(self.dtype) @ by_distance
             by_point = 2 * pulled[:count] * self.powers[count:-1] + pulled[count:]
-            if plan.linear:
+            if family.linear:
                 by_point += self.weights[size:-1] @ by_sums
-            strength = plan.stiffness * len(self.inputs) / 4
-            moved = at["axes"] - plan.axes
+            strength = family.prior_strength * len(self.inputs) / 4
+            moved = at["axes"] - family.axes
             value += 0.5 * strength * np.vdot(moved, moved)
             gradient["axes"] = self.inputs @ by_point.T + strength * moved
         return float(value), gradient
@@ -115,8 +115,10 @@ class Objective:
         self, at: Parameters, logarithms: Floats, by_log: Floats, gradient: Parameters
     ) -> float:
         """Their value. `gradient` gets the widths' slopes: the data's, `by_log`, plus theirs."""
-        narrowness = self.plan.stiffness * _NARROWNESS[self.rows.classify] * np.exp(logarithms)
-        beyond = np.maximum(logarithms - self.most_logarithms, 0)
+        narrowness = (
+            self.family.prior_strength * _NARROWNESS[self.rows.classify] * np.exp(logarithms)
+        )
+        beyond = np.maximum(logarithms - self.max_logarithms, 0)
         value = narrowness.sum() + 0.5 * len(self.rows) * np.vdot(beyond, beyond)
         by_log += narrowness + len(self.rows) * beyond
         slopes = {
@@ -132,13 +134,13 @@ class Objective:
 
     def _activate(self, expansion: Floats, values: Array) -> tuple[Array, float]:
         """Fill `values`. The result's product is their slope by the squared distance."""
-        if self.plan.basis == "gaussian":  # in place, and its own slope
+        if self.family.basis == "gaussian":  # in place, and its own slope
             np.matmul((-0.5 * expansion).astype(self.dtype), self.powers, out=values)
-            np.exp(values.clip(_LEAST_EXPONENT, 0, out=values), out=values)
+            np.exp(values.clip(_MIN_EXPONENT, 0, out=values), out=values)
             return values, -0.5
         distances = np.maximum(expansion @ self.powers, 0)
-        values[:] = BASES[self.plan.basis].value(distances)
-        return BASES[self.plan.basis].slope(distances), 1.0
+        values[:] = BASES[self.family.basis].value(distances)
+        return BASES[self.family.basis].slope(distances), 1.0
 
     def _squared_error(self) -> tuple[float, Array]:
         """With the noise level profiled out, so that the priors fade as the fit gets exact."""
@@ -182,7 +184,7 @@ class Objective:
             scores = np.vstack([-scores, scores])
         scores -= scores.max(axis=0)
         losses = -np.einsum("kn,kn->n", scores, self.targets)
-        odds = np.exp(scores.clip(_LEAST_EXPONENT, 0, out=scores), out=scores)
+        odds = np.exp(scores.clip(_MIN_EXPONENT, 0, out=scores), out=scores)
         totals = odds.sum(axis=0)
         losses += np.log(totals)
         odds /= totals

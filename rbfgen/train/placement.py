@@ -6,9 +6,9 @@ from scipy.spatial.distance import pdist
 from sklearn.cluster import KMeans
 
 from rbfgen.arrays import Floats
-from rbfgen.train.draft import Draft, Plan
+from rbfgen.train.dataset import Dataset
 from rbfgen.train.growth import grow
-from rbfgen.train.rows import Rows
+from rbfgen.train.scaled_network import Family, ScaledNetwork
 from rbfgen.train.settings import Settings
 
 _ROWS_PER_CLUSTER = 200
@@ -17,11 +17,11 @@ _CELLS_FOR_RESTARTS = 1_000_000
 
 
 def place_centers(
-    plan: Plan, rows: Rows, size: int, settings: Settings, rng: np.random.Generator
+    family: Family, rows: Dataset, size: int, settings: Settings, rng: np.random.Generator
 ) -> Floats:
     """`size` distinct centres, or every distinct row if there are no more than that."""
     rows = rows.sample(max(20_000, _ROWS_PER_CLUSTER * size), rng)
-    points, group = np.unique(rows.inputs @ plan.axes, axis=0, return_inverse=True)
+    points, group = np.unique(rows.inputs @ family.axes, axis=0, return_inverse=True)
     weights = np.bincount(group.ravel(), rows.weights)
     if len(points) <= size:
         return np.asarray(points)
@@ -31,7 +31,7 @@ def place_centers(
             return drawn
         width = 1.5 * np.median(widths_by_rule("neighbors", drawn))
         return grow(
-            Draft.placed(plan, drawn, width, rows.n_sums).emptied(), rows, size, rng
+            ScaledNetwork.placed(family, drawn, width, rows.n_sums).emptied(), rows, size, rng
         ).centers
     starts = settings.n_init
     if starts == "auto":

@@ -1,4 +1,4 @@
-"""From a table in raw units to standardised rows, and from a draft back to a network."""
+"""From a table in raw units to standardised rows, and from a network back to a network."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +12,8 @@ from rbfgen.model.hold_out import HoldOut, at_random, find_hold_out
 from rbfgen.model.limits import MAX_INPUTS, MAX_OUTPUTS, check_count
 from rbfgen.model.ranges import with_input_ranges
 from rbfgen.model.series import last_outputs
-from rbfgen.train.draft import Draft
-from rbfgen.train.rows import Rows
+from rbfgen.train.dataset import Dataset
+from rbfgen.train.scaled_network import ScaledNetwork
 from rbfgen.train.settings import MAX_TRAINED_CENTERS, Settings
 
 # Not worth more centres: an RMSE of 0.14 % of the deviation; for classes, one row in 5,000.
@@ -36,7 +36,7 @@ class Examples:
     is_imitation: bool = False
     novelty_layer: Layer | None = None
     close_enough: float | None = None  # a loss that is not worth more centres
-    most_centers: int = MAX_TRAINED_CENTERS
+    max_centers: int = MAX_TRAINED_CENTERS
 
     @classmethod
     def from_arrays(
@@ -168,49 +168,49 @@ class Problem:
         elif settings.class_weight == "balanced":
             weights = weights * (y @ (1 / (weights @ y)))
         negligible = examples.close_enough or _NEGLIGIBLE_LOSS[classify]
-        self.rows = Rows(inputs, y, weights / weights.mean(), classify, negligible, clip=clip)
+        self.rows = Dataset(inputs, y, weights / weights.mean(), classify, negligible, clip=clip)
 
-    def errors(self, rows: Rows, sums: Floats) -> Floats:
+    def errors(self, rows: Dataset, sums: Floats) -> Floats:
         """A regressor's, in raw units."""
         return np.asarray((rows.answers(sums) - rows.targets) * self.output_spread)
 
-    def worst_errors(self, rows: Rows, sums: Floats) -> Floats:
+    def worst_errors(self, rows: Dataset, sums: Floats) -> Floats:
         return np.asarray(np.abs(self.errors(rows, sums)).max(axis=0))
 
-    def network(self, draft: Draft) -> Network:
-        """The draft in raw units. The inverse widths that all centres share go into the scale."""
-        plan, examples, size = draft.plan, self.examples, len(draft)
-        common = np.exp(draft.by_axis[0])
-        inverse_widths = draft.inverse_widths / common
-        if plan.layout != "per_input":
-            inverse_widths = inverse_widths[: 1 if plan.layout == "shared" else size, :1]
+    def network(self, net: ScaledNetwork) -> Network:
+        """The network in raw units. The inverse widths that all centres share go into the scale."""
+        family, examples, size = net.family, self.examples, len(net)
+        common = np.exp(net.by_axis[0])
+        inverse_widths = net.inverse_widths / common
+        if family.layout != "per_input":
+            inverse_widths = inverse_widths[: 1 if family.layout == "shared" else size, :1]
         scale, projection = np.zeros(len(examples.inputs)), None
-        if plan.projection:
+        if family.projection:
             scale[self.varying] = 1 / self.spread
-            projection = np.zeros((len(scale), plan.n_axes))
-            projection[self.varying] = draft.axes * common
-            slots = np.eye(plan.n_axes)
+            projection = np.zeros((len(scale), family.n_axes))
+            projection[self.varying] = net.axes * common
+            slots = np.eye(family.n_axes)
         else:
-            scale[self.varying] = draft.axes @ common / self.spread
-            slots = np.eye(len(scale))[self.varying[draft.axes.argmax(axis=0)]]
-        if plan.layout == "per_input":
+            scale[self.varying] = net.axes @ common / self.spread
+            slots = np.eye(len(scale))[self.varying[net.axes.argmax(axis=0)]]
+        if family.layout == "per_input":
             inverse_widths = inverse_widths @ slots
-        weights = draft.weights * self.output_spread
+        weights = net.weights * self.output_spread
         bias = weights[-1] + self.output_mean
-        linear = slots.T @ (weights[size:-1] / common[:, None]) if plan.linear else None
+        linear = slots.T @ (weights[size:-1] / common[:, None]) if family.linear else None
         if linear is not None and self.carried is not None:
             linear += self.carried / np.where(scale, scale, 1)[:, None]
             bias += self.offset @ self.carried
         return Network(
             inputs=self.inputs,
             layer=Layer(
-                self.offset, scale, (draft.centers * common) @ slots, inverse_widths, projection
+                self.offset, scale, (net.centers * common) @ slots, inverse_widths, projection
             ),
             weights=weights[:size],
             bias=bias,
             outputs=examples.outputs,
             classes=examples.classes,
-            basis=plan.basis,
+            basis=family.basis,
             linear=linear,
             lags=examples.lags,
         )

@@ -89,7 +89,7 @@ def _examples(large: Network, X: ArrayLike, y: ArrayLike | None, settings: Setti
         is_imitation=True,
         novelty_layer=large.novelty_layer or fit_novelty_layer(rows, settings.seed),
         close_enough=_CLOSE_ENOUGH[bool(classes)],
-        most_centers=max(1, large.n_centers),
+        max_centers=max(1, large.n_centers),
     )
 
 

@@ -14,8 +14,8 @@ from rbfgen.arrays import Floats
 from rbfgen.errors import InputError
 from rbfgen.model.hold_out import HoldOut
 from rbfgen.model.layer import WidthLayout
-from rbfgen.train.draft import Draft, Plan
-from rbfgen.train.rows import Rows, split
+from rbfgen.train.dataset import Dataset, split
+from rbfgen.train.scaled_network import Family, ScaledNetwork
 from rbfgen.train.settings import Settings
 from rbfgen.train.trials import LADDER, Trial, cheapest_good, most_accurate
 
@@ -39,10 +39,14 @@ def on_one_thread(function: Callable[..., Result], *arguments: Any) -> Result:
 
 class Search(ABC):
     def __init__(
-        self, rows: Rows, hold_out: HoldOut, settings: Settings, most_centers: Callable[[Plan], int]
+        self,
+        rows: Dataset,
+        hold_out: HoldOut,
+        settings: Settings,
+        max_centers: Callable[[Family], int],
     ) -> None:
-        """`most_centers` gives the largest network of a plan that the budget allows."""
-        self.rows, self.settings, self.most_centers = rows, settings, most_centers
+        """`max_centers` gives the largest network of a family that the budget allows."""
+        self.rows, self.settings, self.max_centers = rows, settings, max_centers
         self.rng = np.random.default_rng(settings.seed)
         self.wanted = 0 if settings.n_centers == "auto" else int(settings.n_centers)
         self.hold_out = hold_out
@@ -53,7 +57,7 @@ class Search(ABC):
         self.folds = split(self.sample, hold_out)
         if self.wanted > LADDER[-1] // 2:
             self.folds = self.folds[-1:]
-        self.held_out = Rows.joined([fold.held_out for fold in self.folds])
+        self.held_out = Dataset.joined([fold.held_out for fold in self.folds])
         self.across = np.concatenate([np.full(len(f.held_out), f.across) for f in self.folds])
         self.variances = self.held_out.variances
         if hold_out.kind == "blocks" and not rows.classify:
@@ -74,22 +78,22 @@ class Search(ABC):
         """The trial with fewer centres."""
 
     @abstractmethod
-    def tamed(self, trial: Trial, draft: Draft, excess: float) -> Trial:
-        """The trial held back, because its finished draft rounds `excess` times too badly."""
+    def regularised(self, trial: Trial, net: ScaledNetwork, excess: float) -> Trial:
+        """The trial held back, because its finished network rounds `excess` times too badly."""
 
     @abstractmethod
-    def finish(self, trial: Trial) -> Draft:
+    def finish(self, trial: Trial) -> ScaledNetwork:
         """The trial fitted to all of the rows."""
 
-    def scored(self, size: int, drafts: Sequence[Draft], sums: Floats) -> Trial:
-        return Trial(size, drafts, self.held_out, sums, self.across, self.variances)
+    def scored(self, size: int, nets: Sequence[ScaledNetwork], sums: Floats) -> Trial:
+        return Trial(size, nets, self.held_out, sums, self.across, self.variances)
 
     def choose(self, trials: Sequence[Trial]) -> Trial:
         return (most_accurate if self.settings.has_budget else cheapest_good)(trials)
 
-    def sizes(self, plan: Plan) -> list[int]:
+    def sizes(self, family: Family) -> list[int]:
         """The rungs to climb. The last is the largest size allowed."""
-        most = self.most_centers(plan)
+        most = self.max_centers(family)
         if most < max(1, self.wanted):
             return []
         top = self.wanted or min(most, LADDER[-1], max(1, self.distinct * 2 // 3))
@@ -103,10 +107,10 @@ class Search(ABC):
         calls = [delayed(on_one_thread)(function, *task, *self.rng.spawn(1)) for task in tasks]
         return list(Parallel(self.settings.n_jobs)(calls))
 
-    def simplest_plan(self, axes: Floats) -> Plan:
+    def simplest_family(self, axes: Floats) -> Family:
         settings = self.settings
         usual = "per_center" if settings.sigma == "neighbors" else "shared"
-        return Plan(
+        return Family(
             axes,
             cast(WidthLayout, usual if settings.widths == "auto" else settings.widths),
             settings.basis,
@@ -136,6 +140,6 @@ class Search(ABC):
         error = trial.loss if self.rows.classify else np.sqrt(trial.loss)
         progress.info(
             "centres: %d, axes: %d, widths: %s, validation loss: %.4f",
-            *(trial.size, trial.plan.n_axes, trial.plan.layout.replace("_", " "), error),
+            *(trial.size, trial.family.n_axes, trial.family.layout.replace("_", " "), error),
         )
         return trial

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbfgen.train.draft import Draft, Plan
+from rbfgen.train.dataset import Dataset
 from rbfgen.train.growth import grow, prune
+from rbfgen.train.optimiser import refine
 from rbfgen.train.placement import place_centers, widths_by_rule
-from rbfgen.train.refine import refine
-from rbfgen.train.rows import Rows
+from rbfgen.train.scaled_network import Family, ScaledNetwork
 from rbfgen.train.settings import Settings
 
 _STEPS = 100
@@ -19,56 +19,58 @@ _WORK = 2e9
 
 
 def fit_size(
-    start: Draft, rows: Rows, size: int, settings: Settings, rng: np.random.Generator
-) -> Draft:
+    start: ScaledNetwork, rows: Dataset, size: int, settings: Settings, rng: np.random.Generator
+) -> ScaledNetwork:
     """Grow or prune the start to the size, or place centres afresh, and refine."""
     steps = _STEPS if settings.grows else 2 * _STEPS
-    draft = _refined(_resized(start, rows, size, settings, rng), rows, steps)
-    if settings.grows and size > max(3, len(start)) and start.plan.n_axes <= _FEW_AXES:
+    net = _refined(_resized(start, rows, size, settings, rng), rows, steps)
+    if settings.grows and size > max(3, len(start)) and start.family.n_axes <= _FEW_AXES:
         # Growth from wide centres can miss fine ripples that an even spread finds at once.
-        even = _placed(start.plan, rows.sample(30 * size, rng), size, Settings(n_init=1), rng)
+        even = _placed(start.family, rows.sample(30 * size, rng), size, Settings(n_init=1), rng)
         even = _refined(replace(even, noise=start.noise), rows, _STEPS // 10)
-        if len(even) == size and even.objective < draft.objective:
+        if len(even) == size and even.objective < net.objective:
             return _refined(even, rows, steps)
-    return draft
+    return net
 
 
 def polish(
-    start: Draft, rows: Rows, size: int, settings: Settings, rng: np.random.Generator
-) -> Draft:
+    start: ScaledNetwork, rows: Dataset, size: int, settings: Settings, rng: np.random.Generator
+) -> ScaledNetwork:
     return _refined(_resized(start, rows, size, settings, rng), rows, 2 * _STEPS)
 
 
-def swap_centers(start: Draft, rows: Rows, rng: np.random.Generator) -> Draft:
+def swap_centers(start: ScaledNetwork, rows: Dataset, rng: np.random.Generator) -> ScaledNetwork:
     """Try to leave a local minimum by adding centres, and pruning as many."""
     best, size = start, len(start)
     for _ in range(_SWAPS):
         larger = _refined(grow(best, rows, size + max(1, size // 4), rng), rows, _STEPS)
         pruned = replace(prune(larger, rows, size), noise=start.noise)
-        best = min(best, _refined(pruned, rows, 2 * _STEPS), key=lambda draft: draft.objective)
+        best = min(best, _refined(pruned, rows, 2 * _STEPS), key=lambda net: net.objective)
     return best
 
 
 def _resized(
-    start: Draft, rows: Rows, size: int, settings: Settings, rng: np.random.Generator
-) -> Draft:
+    start: ScaledNetwork, rows: Dataset, size: int, settings: Settings, rng: np.random.Generator
+) -> ScaledNetwork:
     if len(start) >= size:
         return prune(start, rows, size) if len(start) > size else start
     if settings.grows:
         return grow(start, rows, size, rng)
-    return _placed(start.plan, rows, size, settings, rng)
+    return _placed(start.family, rows, size, settings, rng)
 
 
 def _placed(
-    plan: Plan, rows: Rows, size: int, settings: Settings, rng: np.random.Generator
-) -> Draft:
-    centers = place_centers(plan, rows, size, settings, rng)
-    if plan.fixed_widths:
-        return Draft.placed(plan, centers, widths_by_rule(settings.sigma, centers), rows.n_sums)
+    family: Family, rows: Dataset, size: int, settings: Settings, rng: np.random.Generator
+) -> ScaledNetwork:
+    centers = place_centers(family, rows, size, settings, rng)
+    if family.fixed_widths:
+        return ScaledNetwork.placed(
+            family, centers, widths_by_rule(settings.sigma, centers), rows.n_sums
+        )
     spacing = float(np.median(widths_by_rule("neighbors", centers)))
-    return Draft.placed(plan, centers, spacing, rows.n_sums)
+    return ScaledNetwork.placed(family, centers, spacing, rows.n_sums)
 
 
-def _refined(draft: Draft, rows: Rows, steps: int) -> Draft:
-    work = len(rows) * len(draft) * (4 + draft.plan.n_axes / 4 + len(draft) / 30)
-    return refine(draft, rows, int(np.clip(_WORK / work, 10, steps)))
+def _refined(net: ScaledNetwork, rows: Dataset, steps: int) -> ScaledNetwork:
+    work = len(rows) * len(net) * (4 + net.family.n_axes / 4 + len(net) / 30)
+    return refine(net, rows, int(np.clip(_WORK / work, 10, steps)))

@@ -8,9 +8,9 @@ import numpy as np
 from rbfgen.arrays import Floats
 from rbfgen.model import Network, Validation
 from rbfgen.targets import find_target
-from rbfgen.train.draft import Draft
+from rbfgen.train.dataset import Dataset
 from rbfgen.train.problem import Problem
-from rbfgen.train.rows import Rows
+from rbfgen.train.scaled_network import ScaledNetwork
 from rbfgen.train.settings import Settings
 from rbfgen.train.trials import Trial
 
@@ -18,7 +18,7 @@ from rbfgen.train.trials import Trial
 # Validation's also say what was "held_out", and give a "description" of that.
 Scores: TypeAlias = dict[str, Any]
 
-_MOST_ROWS = 50_000
+_MAX_ROWS = 50_000
 _MIN_EXPLAINED = 0.1  # choosing the best of many networks explains about this much of pure noise
 _OF_THE_CHANGE = (
     "R² is that of the change from the last sample. For the error over a free run, "
@@ -41,7 +41,7 @@ class Finished:
     """A trial, fitted to all of the rows."""
 
     trial: Trial
-    draft: Draft
+    scaled: ScaledNetwork
     network: Network
     notes: tuple[str, ...] = ()
 
@@ -63,18 +63,18 @@ class Summary:
 def summarise(
     problem: Problem, settings: Settings, finished: Finished, price: Price | None
 ) -> Summary:
-    trial, draft, network = finished.trial, finished.draft, finished.network
-    rows = problem.rows.sample(_MOST_ROWS, np.random.default_rng(0))
-    sums = draft.sums(rows.inputs)
+    trial, net, network = finished.trial, finished.scaled, finished.network
+    rows = problem.rows.sample(_MAX_ROWS, np.random.default_rng(0))
+    sums = net.sums(rows.inputs)
     used = zip(network.input_names, network.layer.used_inputs, strict=True)
     diagnoses = [
-        _fewer_centers(settings, draft),
+        _fewer_centers(settings, net),
         _nothing_learned(trial) if problem.carried is None else _OF_THE_CHANGE,
         _overfitting(float(rows.losses(sums).mean()), trial),
         _underfitting(rows, sums, trial) if problem.carried is None else None,
         _missed_classes(network, trial, settings),
-        _dead_centers(draft, rows),
-        _bad_conditioning(draft, rows, sums),
+        _dead_centers(net, rows),
+        _bad_conditioning(net, rows, sums),
         _slow_floats(settings),
     ]
     return Summary(
@@ -88,7 +88,7 @@ def summarise(
     )
 
 
-def _scores(problem: Problem, rows: Rows, sums: Floats, variances: Floats) -> Scores:
+def _scores(problem: Problem, rows: Dataset, sums: Floats, variances: Floats) -> Scores:
     if rows.classify:
         right = rows.answers(sums).argmax(axis=1) == rows.labels
         return {"accuracy": float(np.average(right, weights=rows.weights))}
@@ -101,11 +101,11 @@ def _scores(problem: Problem, rows: Rows, sums: Floats, variances: Floats) -> Sc
     }
 
 
-def _fewer_centers(settings: Settings, draft: Draft) -> str | None:
-    if settings.n_centers == "auto" or settings.n_centers <= len(draft):
+def _fewer_centers(settings: Settings, net: ScaledNetwork) -> str | None:
+    if settings.n_centers == "auto" or settings.n_centers <= len(net):
         return None
     return (
-        f"The table has only {len(draft)} distinct rows of inputs, so the network has that many "
+        f"The table has only {len(net)} distinct rows of inputs, so the network has that many "
         f"centres, not {settings.n_centers}."
     )
 
@@ -129,7 +129,7 @@ def _overfitting(training_loss: float, trial: Trial) -> str | None:
     )
 
 
-def _underfitting(rows: Rows, sums: Floats, trial: Trial) -> str | None:
+def _underfitting(rows: Dataset, sums: Floats, trial: Trial) -> str | None:
     explained = rows.explained(sums, rows.variances)
     if explained >= 0.5 or trial.exact:
         return None
@@ -171,21 +171,21 @@ def _slow_floats(settings: Settings) -> str | None:
     )
 
 
-def _dead_centers(draft: Draft, rows: Rows) -> str | None:
-    values = draft.design(rows.inputs[:: -(-len(rows) * len(draft) // 10_000_000)])[:, : len(draft)]
-    effects = np.ptp(values, axis=0) * np.abs(draft.weights[: len(draft)]).max(axis=1)
+def _dead_centers(net: ScaledNetwork, rows: Dataset) -> str | None:
+    values = net.design(rows.inputs[:: -(-len(rows) * len(net) // 10_000_000)])[:, : len(net)]
+    effects = np.ptp(values, axis=0) * np.abs(net.weights[: len(net)]).max(axis=1)
     dead = np.count_nonzero(effects < 1e-4)
-    if not dead or len(draft) == 1:
+    if not dead or len(net) == 1:
         return None
     return (
-        f"Dead centres: {dead} of {len(draft)} make no difference on the training rows, but "
+        f"Dead centres: {dead} of {len(net)} make no difference on the training rows, but "
         "cost cycles and flash. Ask for fewer."
     )
 
 
-def _bad_conditioning(draft: Draft, rows: Rows, sums: Floats) -> str | None:
+def _bad_conditioning(net: ScaledNetwork, rows: Dataset, sums: Floats) -> str | None:
     size = max(1.0, float(np.ptp(sums, axis=0).max()))
-    ratio = np.abs(draft.weights[: len(draft)]).sum(axis=0).max() / size
+    ratio = np.abs(net.weights[: len(net)]).sum(axis=0).max() / size
     if ratio < 1000:
         return None
     return (

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from rbfgen.arrays import Floats, Ints
-from rbfgen.train.draft import Draft, Plan
-from rbfgen.train.rows import Rows
+from rbfgen.train.dataset import Dataset
+from rbfgen.train.scaled_network import Family, ScaledNetwork
 
 # Multiples of 4 suit the kernels, which take centres a few at a time.
 LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
@@ -19,38 +19,38 @@ NARROWEST_TIE, WIDEST_TIE = 0.04, 0.1
 _MOSTLY_NOISE = 0.3  # a validation R² below this may be luck
 
 
-def rough_cycles(plan: Plan, size: int, n_sums: int) -> tuple[float, float]:
+def rough_cycles(family: Family, size: int, n_sums: int) -> tuple[float, float]:
     """A call's fixed cost and its centres' cost. They only rank candidates and start searches."""
     per_axis, per_center = {"shared": (3.4, 15), "per_center": (3.4, 20), "per_input": (6.5, 15)}[
-        plan.layout
+        family.layout
     ]
-    products = plan.axes.size * bool(plan.projection) + plan.n_tail * n_sums
-    fixed = 60 + 20 * np.count_nonzero(plan.axes.any(axis=1)) + 3.3 * products
-    return float(fixed), size * (per_axis * plan.n_axes + per_center + 3.3 * n_sums)
+    products = family.axes.size * bool(family.projection) + family.n_tail * n_sums
+    fixed = 60 + 20 * np.count_nonzero(family.axes.any(axis=1)) + 3.3 * products
+    return float(fixed), size * (per_axis * family.n_axes + per_center + 3.3 * n_sums)
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One plan at one size, fitted to each fold."""
+    """One family at one size, fitted to each fold."""
 
     size: int
-    drafts: Sequence[Draft]
-    held_out: Rows
-    sums: Floats  # for each held-out row, from the draft that did not see it
+    nets: Sequence[ScaledNetwork]
+    held_out: Dataset
+    sums: Floats  # for each held-out row, from the network that did not see it
     across: Ints  # for each held-out row, that of its Fold
     variances: Floats  # of the held-out targets, against which R² is measured
 
     @property
-    def plan(self) -> Plan:
-        return self.drafts[0].plan
+    def family(self) -> Family:
+        return self.nets[0].family
 
     @property
     def kind(self) -> tuple[str, bool, int]:
-        return self.plan.kind
+        return self.family.kind
 
     @property
     def cost(self) -> float:
-        return sum(rough_cycles(self.plan, self.size, self.held_out.n_sums))
+        return sum(rough_cycles(self.family, self.size, self.held_out.n_sums))
 
     @cached_property
     def losses(self) -> Floats:
@@ -99,6 +99,6 @@ def stalled(trials: Sequence[Trial], latest: Trial) -> bool:
     """Whether doubling the cost has stopped paying. Small networks often sit on a plateau."""
     best = most_accurate(trials)
     halves = [trial.loss for trial in trials if trial.cost <= 0.55 * latest.cost]
-    plateau = 48 if best.loss > 0.5 and latest.plan.n_axes <= 3 else 12  # ripples take many
+    plateau = 48 if best.loss > 0.5 and latest.family.n_axes <= 3 else 12  # ripples take many
     flat = min(halves, default=np.inf) <= 1.015 * best.loss
     return best.exact or (flat and latest.size >= plateau)

@@ -7,8 +7,8 @@ from rbfgen import CheckFailed, RBFRegressor
 from rbfgen.emit import ExportOptions, generate
 from rbfgen.run import measure_cost
 from rbfgen.train.budget import Budget
-from rbfgen.train.draft import Plan
 from rbfgen.train.problem import Examples, Problem
+from rbfgen.train.scaled_network import Family
 from rbfgen.train.settings import Settings
 from tests.support import need
 
@@ -39,12 +39,12 @@ def test_an_impossible_budget_names_one_that_is_possible():
 
 @pytest.mark.parametrize("first_guess", [1, 5, 300])
 def test_a_cost_that_rises_in_steps_is_not_taken_for_flat(first_guess, monkeypatch):
-    def stepped(self, plan, size):
+    def stepped(self, family, size):
         slots = -(-size // 3) * 3
         return (500 + 20 * slots) / 700, slots
 
     monkeypatch.setattr(Budget, "_measure", stepped)
-    monkeypatch.setattr(Budget, "_first_guess", lambda self, plan: first_guess)
+    monkeypatch.setattr(Budget, "_first_guess", lambda self, family: first_guess)
     settings = Settings(target="cortex-m4f", max_cycles=700)
     budget = Budget(Problem(Examples.from_arrays(X, Y, classify=False), settings), settings)
-    assert budget.most_centers(Plan(np.eye(2))) == 9
+    assert budget.max_centers(Family(np.eye(2))) == 9

@@ -6,37 +6,37 @@ import numpy as np
 from scipy.optimize import Bounds, OptimizeResult, minimize
 
 from rbfgen.arrays import Floats
-from rbfgen.train.draft import Draft, Plan
+from rbfgen.train.dataset import Dataset
 from rbfgen.train.growth import linearise
 from rbfgen.train.objective import Objective, Parameters, ridge_of
-from rbfgen.train.rows import Rows
+from rbfgen.train.scaled_network import Family, ScaledNetwork
 
 _NAMES = ("centers", "by_axis", "by_center", "by_both", "axes", "weights")
-_MOST_LOGARITHM = 7.0
+_MAX_LOGARITHM = 7.0
 # Converged: this many steps together gained less log-likelihood than the data can tell apart.
-_PATIENCE, _LEAST_GAIN = 10, 0.1
+_RECENT_STEPS, _MIN_GAIN = 10, 0.1
 
 
-def refine(draft: Draft, rows: Rows, steps: int) -> Draft:
-    """The draft after at most `steps` steps of L-BFGS."""
-    objective = Objective(draft, rows)
-    at: Parameters = {name: getattr(draft, name) for name in _NAMES}
-    free = _free_parameters(draft.plan, rows)
+def refine(net: ScaledNetwork, rows: Dataset, steps: int) -> ScaledNetwork:
+    """The network after at most `steps` steps of L-BFGS."""
+    objective = Objective(net, rows)
+    at: Parameters = {name: getattr(net, name) for name in _NAMES}
+    free = _free_parameters(net.family, rows)
     ends = np.cumsum([0, *(at[name].size for name in free)]).tolist()
 
     def flatten(values: Parameters, default: float = 0.0) -> Floats:
         parts = [np.broadcast_to(values.get(name, default), at[name].shape) for name in free]
         return np.concatenate(parts, axis=None)
 
-    units = flatten(_units(draft), 1.0)
-    mixing = _whitening(draft, rows) if rows.classify else None
+    units = flatten(_units(net), 1.0)
+    mixing = _whitening(net, rows) if rows.classify else None
 
     def evaluate(vector: Floats) -> tuple[float, Floats]:
         vector = vector * units
         for name, start, end in zip(free, ends, ends[1:], strict=False):
             at[name] = vector[start:end].reshape(at[name].shape)
         if mixing is not None:
-            at["weights"] = draft.weights + mixing @ at["weights"]
+            at["weights"] = net.weights + mixing @ at["weights"]
         value, gradient = objective(at)
         if mixing is not None:
             gradient["weights"] = mixing.T @ gradient["weights"]
@@ -46,10 +46,10 @@ def refine(draft: Draft, rows: Rows, steps: int) -> Draft:
 
     def stop_when_converged(intermediate_result: OptimizeResult) -> None:
         history.append(intermediate_result.fun)
-        if len(history) > _PATIENCE and history[-1 - _PATIENCE] - history[-1] < _LEAST_GAIN:
+        if len(history) > _RECENT_STEPS and history[-1 - _RECENT_STEPS] - history[-1] < _MIN_GAIN:
             raise StopIteration
 
-    low, high = (flatten(side, _MOST_LOGARITHM * sign) / units for side, sign in _box(draft, rows))
+    low, high = (flatten(side, _MAX_LOGARITHM * sign) / units for side, sign in _box(net, rows))
     best = minimize(
         evaluate,
         np.clip(flatten({**at, "weights": np.zeros(1)}) / units, low, high),
@@ -63,44 +63,44 @@ def refine(draft: Draft, rows: Rows, steps: int) -> Draft:
     at["weights"] = objective.weights
     # A fit with nearly as many parameters as rows understates the noise.
     spare = max(0.1, 1 - (len(units) + objective.weights.size) / rows.targets.size)
-    noise = draft.noise if rows.classify else min(1.0, objective.noise / spare)
-    return replace(draft, noise=noise, objective=value, **at)  # type: ignore[arg-type]
+    noise = net.noise if rows.classify else min(1.0, objective.noise / spare)
+    return replace(net, noise=noise, objective=value, **at)  # type: ignore[arg-type]
 
 
-def _free_parameters(plan: Plan, rows: Rows) -> list[str]:
+def _free_parameters(family: Family, rows: Dataset) -> list[str]:
     wanted = {
         "centers": True,
-        "by_axis": not plan.fixed_widths,
-        "by_center": not plan.fixed_widths and plan.layout != "shared",
-        "by_both": not plan.fixed_widths and plan.layout == "per_input",
-        "axes": plan.projection == "learned",
+        "by_axis": not family.fixed_widths,
+        "by_center": not family.fixed_widths and family.layout != "shared",
+        "by_both": not family.fixed_widths and family.layout == "per_input",
+        "axes": family.projection == "learned",
         "weights": rows.classify,
     }
     return [name for name in _NAMES if wanted[name]]
 
 
-def _units(draft: Draft) -> Parameters:
+def _units(net: ScaledNetwork) -> Parameters:
     """Step sizes that make the objective about equally curved in every parameter."""
     return {
-        "centers": np.minimum(1 / draft.inverse_widths, 3.0),
-        "by_axis": np.array(1 / np.sqrt(len(draft))),
-        "by_center": np.array(1 / np.sqrt(draft.plan.n_axes)),
+        "centers": np.minimum(1 / net.inverse_widths, 3.0),
+        "by_axis": np.array(1 / np.sqrt(len(net))),
+        "by_center": np.array(1 / np.sqrt(net.family.n_axes)),
         "axes": np.array(0.3),
     }
 
 
-def _whitening(draft: Draft, rows: Rows) -> Floats:
+def _whitening(net: ScaledNetwork, rows: Dataset) -> Floats:
     """The same for class weights, which need a matrix because the centres overlap."""
-    _, design, _ = linearise(draft, rows.sample(3000, np.random.default_rng(0)))
+    _, design, _ = linearise(net, rows.sample(3000, np.random.default_rng(0)))
     gram = design.T @ design
     curvatures, directions = np.linalg.eigh(gram)
-    typical = gram.diagonal()[: len(draft)].mean() + ridge_of(draft, rows)
+    typical = gram.diagonal()[: len(net)].mean() + ridge_of(net, rows)
     return np.asarray(25 * directions / np.sqrt(np.maximum(curvatures, 0) / typical + 0.2))
 
 
-def _box(draft: Draft, rows: Rows) -> list[tuple[Parameters, int]]:
+def _box(net: ScaledNetwork, rows: Dataset) -> list[tuple[Parameters, int]]:
     """Lower and upper limits. Centres stay near the data, as far ones cost fixed point its bits."""
-    points = rows.inputs @ draft.axes
+    points = rows.inputs @ net.axes
     margin = 0.24 * np.ptp(points, axis=0)
     sides = ((points.min(axis=0) - margin, -1), (points.max(axis=0) + margin, 1))
     return [({"centers": edge, "weights": np.array(sign * np.inf)}, sign) for edge, sign in sides]

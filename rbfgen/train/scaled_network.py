@@ -12,7 +12,7 @@ from rbfgen.model.layer import WidthLayout
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Family:
     """Everything about a network that is settled before its centres are."""
 
     axes: Floats  # inputs x axes: some columns of the identity, or a projection
@@ -22,9 +22,9 @@ class Plan:
     projection: str | None = None
     fixed_widths: bool = False
     ridge: float | None = None  # None follows the noise
-    stiffness: float = 1.0  # multiplies the penalties on large weights and narrow widths
-    most_inverse_widths: Floats | float = np.inf  # by axis; what a number format can resolve
-    stretch: float = 1.0  # classic: the width, in spacings of the centres
+    prior_strength: float = 1.0  # multiplies the penalties on large weights and narrow widths
+    max_inverse_widths: Floats | float = np.inf  # by axis; what a number format can resolve
+    width_factor: float = 1.0  # classic: the width, in spacings of the centres
     sharpness: float = 1.0  # classic: turns least-squares scores into those of a softmax
 
     @property
@@ -43,11 +43,11 @@ class Plan:
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class ScaledNetwork:
     """The logarithm of an inverse width is the sum of three terms, so that a richer layout can
     be drawn towards a simpler one."""
 
-    plan: Plan
+    family: Family
     axes: Floats
     centers: Floats
     by_axis: Floats  # (1, axes)
@@ -58,23 +58,27 @@ class Draft:
     objective: float = np.inf
 
     @classmethod
-    def placed(cls, plan: Plan, centers: Floats, widths: Floats | float, n_sums: int) -> "Draft":
+    def placed(
+        cls, family: Family, centers: Floats, widths: Floats | float, n_sums: int
+    ) -> "ScaledNetwork":
         """Round centres with zero weights."""
         logs = -np.log(np.reshape(widths, (-1, 1)))
         return cls(
-            plan,
-            plan.axes,
+            family,
+            family.axes,
             centers,
-            np.full((1, plan.n_axes), logs.mean()),
+            np.full((1, family.n_axes), logs.mean()),
             np.zeros((len(centers), 1)) + logs - logs.mean(),
             np.zeros_like(centers),
-            np.zeros((len(centers) + plan.n_tail, n_sums)),
+            np.zeros((len(centers) + family.n_tail, n_sums)),
         )
 
     @classmethod
-    def empty(cls, plan: Plan, n_sums: int) -> "Draft":
+    def empty(cls, family: Family, n_sums: int) -> "ScaledNetwork":
         """No centres yet, and widths that suit a few."""
-        return cls.placed(plan, np.zeros((1, plan.n_axes)), np.sqrt(plan.n_axes), n_sums).emptied()
+        return cls.placed(
+            family, np.zeros((1, family.n_axes)), np.sqrt(family.n_axes), n_sums
+        ).emptied()
 
     def __len__(self) -> int:
         return len(self.centers)
@@ -86,22 +90,22 @@ class Draft:
     @cached_property
     def layer(self) -> Layer:
         """Takes points along the axes."""
-        count = self.plan.n_axes
+        count = self.family.n_axes
         return Layer(np.zeros(count), np.ones(count), self.centers, self.inverse_widths)
 
     def design(self, inputs: Floats) -> Floats:
         """What each weight multiplies: shape (rows, centres + tail)."""
         points = inputs @ self.axes
         distances = self.layer.squared_distances(points)
-        if self.plan.basis == "gaussian":  # as good as zero, and products never turn subnormal
+        if self.family.basis == "gaussian":  # as good as zero, and products never turn subnormal
             np.minimum(distances, 140, out=distances)
-        values = BASES[self.plan.basis].value(distances)
-        return np.hstack([values, points[:, : self.plan.n_tail - 1], np.ones((len(points), 1))])
+        values = BASES[self.family.basis].value(distances)
+        return np.hstack([values, points[:, : self.family.n_tail - 1], np.ones((len(points), 1))])
 
     def sums(self, inputs: Floats) -> Floats:
         return map_chunks(lambda rows: self.design(rows) @ self.weights, inputs, len(self.weights))
 
-    def with_centers(self, index: Array) -> "Draft":
+    def with_centers(self, index: Array) -> "ScaledNetwork":
         return replace(
             self,
             centers=self.centers[index],
@@ -110,17 +114,17 @@ class Draft:
             weights=np.vstack([self.weights[index], self.weights[len(self) :]]),
         )
 
-    def emptied(self) -> "Draft":
+    def emptied(self) -> "ScaledNetwork":
         return self.with_centers(np.arange(0))
 
-    def with_plan(self, **changes: Any) -> "Draft":
-        return replace(self, plan=replace(self.plan, **changes))
+    def with_family(self, **changes: Any) -> "ScaledNetwork":
+        return replace(self, family=replace(self.family, **changes))
 
-    def with_axes(self, index: Array) -> "Draft":
-        tail = len(self) + index if self.plan.linear else index[:0]
+    def with_axes(self, index: Array) -> "ScaledNetwork":
+        tail = len(self) + index if self.family.linear else index[:0]
         return replace(
             self,
-            plan=replace(self.plan, axes=self.plan.axes[:, index]),
+            family=replace(self.family, axes=self.family.axes[:, index]),
             axes=self.axes[:, index],
             centers=self.centers[:, index],
             by_axis=self.by_axis[:, index],
@@ -128,7 +132,7 @@ class Draft:
             weights=self.weights[np.r_[: len(self), tail, -1]],
         )
 
-    def joined(self, other: "Draft") -> "Draft":
+    def joined(self, other: "ScaledNetwork") -> "ScaledNetwork":
         """With the other's centres after its own, at zero weight."""
         zeros = np.zeros((len(other), self.weights.shape[1]))
         return replace(

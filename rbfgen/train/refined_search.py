@@ -7,10 +7,10 @@ import numpy as np
 
 from rbfgen.arrays import Floats
 from rbfgen.model.layer import WidthLayout
-from rbfgen.train.draft import Draft, Plan
 from rbfgen.train.inputs import count_idle, with_strongest_axes
 from rbfgen.train.least_squares import solve_weights
 from rbfgen.train.objective import ridge_of
+from rbfgen.train.scaled_network import Family, ScaledNetwork
 from rbfgen.train.search import Search, progress
 from rbfgen.train.sizing import fit_size, polish, swap_centers
 from rbfgen.train.trials import (
@@ -31,9 +31,9 @@ _HARMLESS_REACH = 30.0  # an input's range, in widths
 
 @dataclass
 class _Path:
-    """One kind of network on its way up the ladder of sizes, with a draft for each fold."""
+    """One kind of network on its way up the ladder of sizes, with a network for each fold."""
 
-    drafts: Sequence[Draft]
+    nets: Sequence[ScaledNetwork]
     sizes: list[int]
     defeats: int = 0  # rungs in a row at which another kind did better for the cost
 
@@ -42,10 +42,10 @@ class RefinedSearch(Search):
     """Each fold chooses its own inputs, so that its held-out rows have no say in the choice."""
 
     def run(self) -> list[Trial]:
-        plans = [plan for axes in self.views() for plan in self._plans(axes)]
-        trials = self._climb([self._empty(plan) for plan in plans])
+        families = [family for axes in self.views() for family in self._families(axes)]
+        trials = self._climb([self._empty(family) for family in families])
         if trials:
-            trials += self._stiffer(self.choose(trials))
+            trials += self._with_stronger_priors(self.choose(trials))
         if self._may_drop:
             trials = self._drop_idle_inputs(trials)
             if self.settings.has_budget:
@@ -55,134 +55,146 @@ class RefinedSearch(Search):
     def smallest(self) -> Trial:
         pilot = self._pilot()
         return self._fit(
-            self._narrowed(pilot, 1) if self._may_drop else pilot.drafts, self.wanted or 1
+            self._narrowed(pilot, 1) if self._may_drop else pilot.nets, self.wanted or 1
         )
 
     def shrunk(self, trial: Trial, size: int) -> Trial:
-        return self._fit(trial.drafts, size)
+        return self._fit(trial.nets, size)
 
-    def tamed(self, trial: Trial, draft: Draft, excess: float) -> Trial:
+    def regularised(self, trial: Trial, net: ScaledNetwork, excess: float) -> Trial:
         """Rounding errors grow with the weights, and with the range measured in widths."""
-        reach = float((draft.inverse_widths * np.ptp(self.rows.inputs @ draft.axes, axis=0)).max())
-        narrow = reach > _HARMLESS_REACH and not trial.plan.fixed_widths
+        reach = float((net.inverse_widths * np.ptp(self.rows.inputs @ net.axes, axis=0)).max())
+        narrow = reach > _HARMLESS_REACH and not trial.family.fixed_widths
         factor = 1.5 if narrow else float(np.clip(2 * excess**2, 3, 30))
         most = max(_HARMLESS_REACH, reach / min(1.2 * excess, 3)) if narrow else reach
-        drafts = [
-            start.with_plan(
-                stiffness=factor * start.plan.stiffness,
-                most_inverse_widths=most / np.ptp(self.rows.inputs @ start.axes, axis=0),
+        nets = [
+            start.with_family(
+                prior_strength=factor * start.family.prior_strength,
+                max_inverse_widths=most / np.ptp(self.rows.inputs @ start.axes, axis=0),
             )
-            for start in trial.drafts
+            for start in trial.nets
         ]
-        return self._fit(drafts, trial.size)
+        return self._fit(nets, trial.size)
 
-    def finish(self, trial: Trial) -> Draft:
+    def finish(self, trial: Trial) -> ScaledNetwork:
         progress.info("fitting %d centres to all rows", trial.size)
         rows = self.rows.sample(_FINAL_ROWS, self.rng)
-        noise = float(np.median([draft.noise for draft in trial.drafts]))
-        starts = [replace(draft, noise=noise) for draft in trial.drafts]
+        noise = float(np.median([net.noise for net in trial.nets]))
+        starts = [replace(net, noise=noise) for net in trial.nets]
         starts = sorted(starts, key=lambda start: rows.losses(start.sums(rows.inputs)).mean())
         tasks = [(start, rows, trial.size, self.settings) for start in starts[:_FINAL_STARTS]]
-        draft = min(self.in_parallel(polish, tasks), key=lambda draft: draft.objective)
-        loss = rows.losses(draft.sums(rows.inputs)).mean()
-        if len(rows) <= _HANDFUL and trial.plan.stiffness > 1 and loss > 1.5 * trial.loss:
+        net = min(self.in_parallel(polish, tasks), key=lambda net: net.objective)
+        loss = rows.losses(net.sums(rows.inputs)).mean()
+        if len(rows) <= _HANDFUL and trial.family.prior_strength > 1 and loss > 1.5 * trial.loss:
             # On so few rows, a strong prior can flatten the fit that the folds found.
-            softer = [d.with_plan(stiffness=trial.plan.stiffness / 3) for d in trial.drafts]
-            return self.finish(replace(trial, drafts=softer))
+            softer = [
+                d.with_family(prior_strength=trial.family.prior_strength / 3) for d in trial.nets
+            ]
+            return self.finish(replace(trial, nets=softer))
         # A deeper minimum helps only where centres are scarce, and not rows.
         underfits = trial.loss < 2.5 * loss
         if self._is_tight(trial) and self.settings.grows and underfits:
-            draft = swap_centers(replace(draft, noise=noise), rows, self.rng)
+            net = swap_centers(replace(net, noise=noise), rows, self.rng)
         if rows.classify:
-            return draft
+            return net
         ridge = ridge_of(starts[0], rows)
-        if trial.plan.ridge is None:  # the centres were refined for this balance of fit and weight
+        if (
+            trial.family.ridge is None
+        ):  # the centres were refined for this balance of fit and weight
             ridge *= len(self.rows) / len(rows)
-        return replace(draft, weights=solve_weights(draft, self.rows, ridge))
+        return replace(net, weights=solve_weights(net, self.rows, ridge))
 
     # Sizes and kinds
 
-    def _plans(self, axes: Floats) -> list[Plan]:
+    def _families(self, axes: Floats) -> list[Family]:
         settings = self.settings
-        plans = [self.simplest_plan(axes)]
+        families = [self.simplest_family(axes)]
         if settings.sigma == settings.widths == "auto" and self.wanted <= LADDER[-1] // 2:
             richer: Sequence[WidthLayout] = ("per_center", "per_input")
-            plans += [replace(plans[0], layout=layout) for layout in richer[: axes.shape[1]]]
+            families += [replace(families[0], layout=layout) for layout in richer[: axes.shape[1]]]
         if settings.linear == "auto" and not settings.needs_linear:
-            plans += [replace(plan, linear=True) for plan in plans if self._may_want_linear(plan)]
-        return plans
+            families += [
+                replace(family, linear=True) for family in families if self._may_want_linear(family)
+            ]
+        return families
 
-    def _may_want_linear(self, plan: Plan) -> bool:
+    def _may_want_linear(self, family: Family) -> bool:
         """A linear term can be worth several centres where few fit the budget, or the table. A
         sensor's curve is often near a line, and keeps its slope past the last calibrated point."""
         settings = self.settings
-        if settings.has_budget and plan.layout != "per_center" and self.most_centers(plan) < 32:
+        if settings.has_budget and family.layout != "per_center" and self.max_centers(family) < 32:
             return True
         is_free = not self.wanted and settings.sigma == "auto"
         return is_free and not self.rows.classify and len(self.rows) <= _FEW_ROWS
 
-    def _empty(self, plan: Plan, like: Trial | None = None) -> list[Draft]:
-        """A draft with no centres for each fold, along the axes that it has in `like`."""
-        views = [draft.axes for draft in like.drafts] if like else [plan.axes] * len(self.folds)
-        return [Draft.empty(replace(plan, axes=axes), self.rows.n_sums) for axes in views]
+    def _empty(self, family: Family, like: Trial | None = None) -> list[ScaledNetwork]:
+        """A network with no centres for each fold, along the axes that it has in `like`."""
+        views = [net.axes for net in like.nets] if like else [family.axes] * len(self.folds)
+        return [ScaledNetwork.empty(replace(family, axes=axes), self.rows.n_sums) for axes in views]
 
-    def _climb(self, starts: Sequence[Sequence[Draft]]) -> list[Trial]:
+    def _climb(self, starts: Sequence[Sequence[ScaledNetwork]]) -> list[Trial]:
         """Advance the kinds at equal cost, until each is beaten or more centres stop paying."""
-        paths = [_Path(drafts, self._rungs(drafts[0].plan)) for drafts in starts]
+        paths = [_Path(nets, self._rungs(nets[0].family)) for nets in starts]
         trials: list[Trial] = []
         while paths := [path for path in paths if path.sizes]:
             n_sums = self.rows.n_sums
-            costs = [sum(rough_cycles(p.drafts[0].plan, p.sizes[0], n_sums)) for p in paths]
+            costs = [sum(rough_cycles(p.nets[0].family, p.sizes[0], n_sums)) for p in paths]
             due = [path for path, cost in zip(paths, costs, strict=True) if cost < 1.3 * min(costs)]
-            reached = self._fit_all([(path.drafts, path.sizes.pop(0)) for path in due])
+            reached = self._fit_all([(path.nets, path.sizes.pop(0)) for path in due])
             trials += reached
             for path, latest in zip(due, reached, strict=True):
                 rival = most_accurate([t for t in trials if t.cost <= 1.1 * latest.cost])
                 beaten = latest.size >= 6 and rival.kind != latest.kind
-                path.drafts, path.defeats = latest.drafts, path.defeats + 1 if beaten else 0
+                path.nets, path.defeats = latest.nets, path.defeats + 1 if beaten else 0
                 if not self.wanted and (path.defeats >= 3 or stalled(trials, latest)):
                     path.sizes.clear()
         return [trial for trial in trials if trial.size >= self.wanted]
 
-    def _rungs(self, plan: Plan) -> list[int]:
-        sizes = self.sizes(plan)
+    def _rungs(self, family: Family) -> list[int]:
+        sizes = self.sizes(family)
         if self.wanted and not self.settings.grows:
             return sizes[-1:]
         if self.wanted or self.settings.has_budget:  # the smaller ones are steps on the way
             return sizes[::-2][::-1]
         # With one centre every layout is the same network, and many classes need several.
-        least = max(1 + (plan.layout != "shared"), self.rows.n_sums // 3 * self.rows.classify)
+        least = max(1 + (family.layout != "shared"), self.rows.n_sums // 3 * self.rows.classify)
         return [size for size in sizes if size >= min(least, sizes[-1])]
 
-    def _fit(self, starts: Sequence[Draft], size: int) -> Trial:
+    def _fit(self, starts: Sequence[ScaledNetwork], size: int) -> Trial:
         return self._fit_all([(starts, size)])[0]
 
-    def _fit_all(self, orders: Sequence[tuple[Sequence[Draft], int]]) -> list[Trial]:
-        """A trial for each order: a draft for each fold, and the size to take them to."""
+    def _fit_all(self, orders: Sequence[tuple[Sequence[ScaledNetwork], int]]) -> list[Trial]:
+        """A trial for each order: a network for each fold, and the size to take them to."""
         tasks = [
             (start, fold.train, size, self.settings)
             for starts, size in orders
             for start, fold in zip(starts, self.folds, strict=True)
         ]
-        drafts = iter(self.in_parallel(fit_size, tasks))
+        nets = iter(self.in_parallel(fit_size, tasks))
         trials = []
         for _, size in orders:
-            fitted = [next(drafts) for _ in self.folds]
+            fitted = [next(nets) for _ in self.folds]
             pairs = zip(fitted, self.folds, strict=True)
-            sums = np.vstack([draft.sums(fold.held_out.inputs) for draft, fold in pairs])
+            sums = np.vstack([net.sums(fold.held_out.inputs) for net, fold in pairs])
             trials.append(self.reported(self.scored(size, fitted, sums)))
         return trials
 
-    def _stiffer(self, trial: Trial) -> list[Trial]:
+    def _with_stronger_priors(self, trial: Trial) -> list[Trial]:
         """The trial under stronger priors, for as long as validation prefers them."""
-        if self.settings.ridge != "auto" or trial.exact or trial.plan.stiffness > 100:
+        if self.settings.ridge != "auto" or trial.exact or trial.family.prior_strength > 100:
             return []
-        stiffness = 3 * trial.plan.stiffness
-        stiffer = self._fit([d.with_plan(stiffness=stiffness) for d in trial.drafts], trial.size)
-        return [stiffer, *self._stiffer(stiffer)] if stiffer.loss < 0.99 * trial.loss else []
+        prior_strength = 3 * trial.family.prior_strength
+        stronger = self._fit(
+            [d.with_family(prior_strength=prior_strength) for d in trial.nets], trial.size
+        )
+        return (
+            [stronger, *self._with_stronger_priors(stronger)]
+            if stronger.loss < 0.99 * trial.loss
+            else []
+        )
 
     def _is_tight(self, trial: Trial) -> bool:
-        return self.settings.has_budget and 1.5 * trial.size > self.most_centers(trial.plan)
+        return self.settings.has_budget and 1.5 * trial.size > self.max_centers(trial.family)
 
     # Inputs
 
@@ -197,12 +209,12 @@ class RefinedSearch(Search):
             narrower = self._eliminate(lead)
             found = [narrower] * (narrower is not lead)
             if found and self.settings.has_budget:  # spend what the dropped inputs have freed
-                most = self._grown_size(narrower.plan, narrower.size)
-                found += [self._fit(narrower.drafts, most)] if most > narrower.size else []
-            again = narrower.plan.n_axes <= 0.6 * lead.plan.n_axes
+                most = self._grown_size(narrower.family, narrower.size)
+                found += [self._fit(narrower.nets, most)] if most > narrower.size else []
+            again = narrower.family.n_axes <= 0.6 * lead.family.n_axes
             if again:
-                plans = [trial.plan for trial in _best_of_each_kind([narrower, *trials])[:2]]
-                found += self._climb([self._empty(plan, like=narrower) for plan in plans])
+                families = [trial.family for trial in _best_of_each_kind([narrower, *trials])[:2]]
+                found += self._climb([self._empty(family, like=narrower) for family in families])
             trials = trials + found if self.settings.has_budget else found or trials
             if not again or self.choose(trials) not in found:
                 break
@@ -210,10 +222,10 @@ class RefinedSearch(Search):
 
     def _eliminate(self, start: Trial) -> Trial:
         """Backward elimination, in batches that halve when validation objects."""
-        trial, best, batch = start, start, start.plan.n_axes
-        while batch and trial.plan.n_axes > 1:
-            count = trial.plan.n_axes
-            idle = count_idle(trial.drafts[0], self.folds[0].train, trial.loss)
+        trial, best, batch = start, start, start.family.n_axes
+        while batch and trial.family.n_axes > 1:
+            count = trial.family.n_axes
+            idle = count_idle(trial.nets[0], self.folds[0].train, trial.loss)
             # Correlated inputs seem to matter until the others are refitted, so always try some.
             batch = min(batch, max(idle, count // 6, 1), count - 1)
             narrower = self._fit(self._narrowed(trial, count - batch), trial.size)
@@ -230,10 +242,10 @@ class RefinedSearch(Search):
         found: list[Trial] = []
         for lead in filter(self._is_tight, leads):
             failures = 0
-            while lead.plan.n_axes > 1 and failures < 2:
-                count = lead.plan.n_axes - max(1, lead.plan.n_axes // 5)
+            while lead.family.n_axes > 1 and failures < 2:
+                count = lead.family.n_axes - max(1, lead.family.n_axes // 5)
                 starts = self._narrowed(lead, count)
-                most = self._grown_size(starts[0].plan, lead.size)
+                most = self._grown_size(starts[0].family, lead.size)
                 lead = self._fit(starts, most or lead.size)
                 if most:
                     best = min((trial.loss for trial in trials + found), default=np.inf)
@@ -241,18 +253,18 @@ class RefinedSearch(Search):
                     found.append(lead)
         return found
 
-    def _grown_size(self, plan: Plan, size: int) -> int:
-        """The most centres that the plan may have, up to twice `size`; 0 if none fit."""
-        return min(max(self.sizes(plan), default=0), 2 * size)
+    def _grown_size(self, family: Family, size: int) -> int:
+        """The most centres that the family may have, up to twice `size`; 0 if none fit."""
+        return min(max(self.sizes(family), default=0), 2 * size)
 
     def _pilot(self) -> Trial:
         """A small network on every input, to rank them by."""
-        starts = self._empty(self.simplest_plan(self.views()[0]))
+        starts = self._empty(self.simplest_family(self.views()[0]))
         return self._fit(starts, self.wanted or min(4, self.distinct))
 
-    def _narrowed(self, trial: Trial, count: int) -> list[Draft]:
-        pairs = zip(trial.drafts, self.folds, strict=True)
-        return [with_strongest_axes(draft, fold.train, count) for draft, fold in pairs]
+    def _narrowed(self, trial: Trial, count: int) -> list[ScaledNetwork]:
+        pairs = zip(trial.nets, self.folds, strict=True)
+        return [with_strongest_axes(net, fold.train, count) for net, fold in pairs]
 
 
 def _best_of_each_kind(trials: Sequence[Trial]) -> list[Trial]:

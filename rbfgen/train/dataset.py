@@ -14,7 +14,7 @@ _ENOUGH_VALIDATION_ROWS = 1200
 
 
 @dataclass(frozen=True)
-class Rows:
+class Dataset:
     inputs: Floats  # (rows, inputs that vary)
     targets: Floats  # standardised outputs, or each class's probability
     weights: Floats  # their mean is about 1
@@ -24,7 +24,7 @@ class Rows:
     clip: Floats | None = None  # (2, outputs): where the outputs saturate, or else infinite
 
     @classmethod
-    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+    def joined(cls, parts: Sequence["Dataset"]) -> "Dataset":
         return replace(
             parts[0],
             inputs=np.vstack([part.inputs for part in parts]),
@@ -56,7 +56,7 @@ class Rows:
         """Each row's class. Regression has one."""
         return self.targets.argmax(axis=1) if self.classify else np.zeros(len(self), np.int64)
 
-    def take(self, index: Array | slice) -> "Rows":
+    def take(self, index: Array | slice) -> "Dataset":
         return replace(
             self,
             inputs=self.inputs[index],
@@ -88,7 +88,7 @@ class Rows:
         errors = np.average(np.square(self.answers(sums) - self.targets), 0, self.weights).sum()
         return float(1 - errors / variances.sum()) if variances.sum() > 1e-20 else 1.0
 
-    def sample(self, most: int, rng: np.random.Generator) -> "Rows":
+    def sample(self, most: int, rng: np.random.Generator) -> "Dataset":
         """At most about `most` rows, in order. Rare classes keep theirs, at a lower weight."""
         if len(self) <= most:
             return self
@@ -103,12 +103,12 @@ class Rows:
 
 
 class Fold(NamedTuple):
-    train: Rows
-    held_out: Rows
+    train: Dataset
+    held_out: Dataset
     across: int = -1  # in a grid: the column between whose levels the held-out rows lie
 
 
-def split(rows: Rows, hold_out: HoldOut) -> list[Fold]:
+def split(rows: Dataset, hold_out: HoldOut) -> list[Fold]:
     """Cross-validation. On independent rows it stops once 1,200 have been validated."""
     part = hold_out.take(rows.places)
     across = hold_out.across or (-1,) * part.held.shape[1]
