@@ -28,7 +28,8 @@ def command(model: Path, data: tuple[Path, ...], reading: ReadOptions, as_json: 
     """Print MODEL's predictions for DATA, which is tables or folders of them, as CSV.
 
     Columns are matched by name, in any order. Each row of DATA gets one row of values or labels;
-    its cells are empty if the row was dropped, or only starts a time series.
+    its cells are empty if the row was dropped, or only starts a time series. A model with a window
+    gets one row for each window instead.
     """
     network = load(model)
     table = read_model_data(data, network, reading=reading, with_outputs=False)
@@ -38,8 +39,11 @@ def command(model: Path, data: tuple[Path, ...], reading: ReadOptions, as_json: 
     names = network.output_names
     cells = np.full((table.n_table_rows, len(names)), None, object)
     cells[table.rows] = answers.predicted.reshape(len(table.rows), -1)
+    ends = {}
+    if network.window:
+        cells, ends = cells[table.rows], {"last_samples": table.rows.tolist()}
     if as_json:
-        print_json({"outputs": names, "predictions": cells.tolist()})
+        print_json({"outputs": names, "predictions": cells.tolist(), **ends})
         return
     _write_csv([names])
     for start in range(0, len(cells), _ROWS_PER_WRITE):

@@ -1,5 +1,6 @@
 """rbfgen train"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from rbfgen.cli.training import (
 )
 from rbfgen.errors import InputError
 from rbfgen.model.storage import check_destination
+from rbfgen.model.window import framing_of
 from rbfgen.table import ReadOptions, read_training_data
 from rbfgen.train import Examples, Settings, train
 from rbfgen.train.settings import CHOICES, WIDTH_RULES
@@ -54,6 +56,9 @@ class _Word(click.Choice[str]):
     metavar="N",
     help="Predict the next outputs from the last N samples of inputs and outputs.",
 )
+@click.option("--window", type=int, metavar="N", help="The inputs are features of N samples.")
+@click.option("--hop", type=int, metavar="N", help="Samples from window to window; by default N.")
+@click.option("--label-from-name", is_flag=True, help="The class is the file's name, up to a dot.")
 @size_options
 @click.option("--method", type=_Word("method"), default="refined", show_default=True)
 @click.option("--init", type=_Word("init"), default="auto", help="How centres are first placed.")
@@ -92,6 +97,9 @@ def command(
     clip: tuple[str, ...],
     keep_outliers: bool,
     lags: int,
+    window: int | None,
+    hop: int | None,
+    label_from_name: bool,
     drop_inputs: bool | None,
     linear: bool | None,
     reading: ReadOptions,
@@ -119,12 +127,17 @@ def command(
         ignore=ignore,
         task=task,
         lags=lags,
+        framing=framing_of(window, hop),
+        label_from_name=label_from_name,
         weight=weight,
         group=group,
         keep_outliers=keep_outliers,
         reading=reading,
     )
-    say(f"Inputs: {', '.join(table.input_names)}")
+    if table.window:
+        say(f"Channels: {', '.join(table.window.channel_names)}")
+    else:
+        say(f"Inputs: {', '.join(table.input_names)}")
     say(f"Outputs: {', '.join(table.output_names)} ({table.task})")
     for note in table.notes:
         say(note)
@@ -141,7 +154,11 @@ def command(
         lags=lags,
         groups=table.groups,
         clip=by_column("--clip", "COL=LO:HI", clip, table.output_names, low_and_high) or None,
+        window=table.window,
+        starts=table.starts,
     )
+    if label_from_name and examples.classes:
+        examples = replace(examples, classes=replace(examples.classes, from_file_names=True))
     with showing_progress():
         trained = train(examples, settings)
     trained.network.save(output)

@@ -112,6 +112,7 @@ def describe(network: Network, summary: Summary, n_rows: int, output: Path) -> d
         "basis": network.basis,
         "widths": network.layer.width_layout,
         **dataclasses.asdict(summary),
+        **({"window": network.window.length, "hop": network.window.hop} if network.window else {}),
     }
 
 
@@ -122,7 +123,11 @@ def print_summary(result: dict[str, Any]) -> None:
         "per_input": "a width per centre and input",
     }[result["widths"]]
     centers = f"{result['centers']} {result['basis']} centre{'s' * (result['centers'] > 1)}"
-    click.echo(f"Wrote {result['model']}: {centers}, {widths}, from {result['rows']:,} rows.")
+    rows = f"{result['rows']:,} {'windows' if 'window' in result else 'rows'}"
+    click.echo(f"Wrote {result['model']}: {centers}, {widths}, from {rows}.")
+    if "window" in result:
+        click.echo(f"Its inputs are these features of {result['window']:,} samples:")
+        click.echo("\n".join(f"  {name}" for name in result["inputs"]))
     if result["dropped_inputs"]:
         click.echo(f"Unused inputs, which keep their slots: {', '.join(result['dropped_inputs'])}")
     click.echo()

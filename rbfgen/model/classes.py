@@ -29,6 +29,7 @@ class Classes:
     rule: Literal["argmax", "binary", "vote"] = "argmax"
     probabilities: bool = False  # the softmax of the scores is a probability
     center_counts: tuple[int, ...] = ()
+    from_file_names: bool = False  # a table's true labels are in its file's name, not in a column
 
     def __post_init__(self) -> None:
         labels = tuple(x.item() if isinstance(x, np.generic) else x for x in self.labels)

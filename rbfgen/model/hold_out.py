@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rbfgen.arrays import Array, Bools, Floats, Ints
+from rbfgen.errors import InputError
 from rbfgen.model.levels import Design, find_design
 from rbfgen.model.likeness import memory_of_log, near_copies
 from rbfgen.model.provenance import HeldOut
@@ -91,6 +92,28 @@ def at_random(X: Floats, labels: Ints | None, seed: int) -> HoldOut:
     """For rows that are known to be independent."""
     labels = np.zeros(len(X), np.int64) if labels is None else labels
     return _by_rows(X, X.shape[1], labels, Design({}, ()), seed)
+
+
+def of_windows(
+    starts: Ints, length: int, labels: Ints, groups: Ints | None, time_ordered: bool
+) -> HoldOut:
+    """Windows are never shuffled, and no fold trains on one that overlaps one that it holds out."""
+    design = Design({}, ())
+    if groups is not None and np.ptp(groups):
+        found = _by_groups(_in_order_of_appearance(groups), labels, design, time_ordered)
+    elif time_ordered:
+        found = _by_later_rows(labels, design)
+    else:
+        found = _folds("blocks", "on blocks of time", _blocks(labels, N_FOLDS), design)
+    held_before = np.cumsum(np.pad(found.held, ((1, 0), (0, 0))), axis=0)
+    first, last = np.searchsorted(starts, (starts - length + 1, starts + length))
+    trained = found.trained & (held_before[last] == held_before[first])
+    if not trained.size or trained.sum(axis=0).min() < 2:
+        raise InputError(
+            f"{len(starts):,} windows are too few to train on some and validate on others that "
+            "they do not overlap. Record more, or give a shorter --window."
+        )
+    return replace(found, trained=trained)
 
 
 def _are_levels(groups: Ints, design: Design) -> bool:

@@ -13,6 +13,9 @@ MAX_CENTERS = 50_000
 MAX_CURVE_PIECES = 64
 MAX_NUMBERS_PER_ARRAY = 2_000_000
 MAX_NAME_LENGTH = 500
+MAX_WINDOW = 16_384
+MAX_OPEN_WINDOWS = 64
+MAX_CHANNELS = 64
 MAX_MODEL_FILE_BYTES = 64 << 20
 # A value of two bytes in the file takes dozens in memory, so the file's size is not enough.
 MAX_MODEL_FILE_VALUES = 8_000_000

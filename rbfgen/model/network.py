@@ -27,6 +27,7 @@ from rbfgen.model.provenance import TrainedFor, Validation
 from rbfgen.model.ranges import with_output_ranges
 from rbfgen.model.sample import Sample, read_sample
 from rbfgen.model.typical import typical_rows
+from rbfgen.model.window import Window
 from rbfgen.portable import matmul
 
 
@@ -52,6 +53,7 @@ class Network:
     novelty_layer: Layer | None = None
     # If not 0, `inputs` is this many past samples, newest first. Each ends with the outputs.
     lags: int = 0
+    window: Window | None = None  # if given, the inputs are its features
     # Rows like those of training, on which export counts the labels that rounding changes.
     typical_rows: Floats | None = None
     validation: Validation | None = None
@@ -105,6 +107,8 @@ class Network:
             and (found.accuracy is None) == (self.classes is None)
         ):
             raise InputError("validation needs an accuracy, or both errors of each output.")
+        if self.window and (self.lags or self.window.input_names != self.input_names):
+            raise InputError("the inputs are not the features of the window.")
         if self.lags and (
             self.classes
             or self.n_inputs % self.lags

@@ -24,6 +24,8 @@ from rbfgen.model.curve import Curve, through_curves
 from rbfgen.model.layer import Layer
 from rbfgen.model.provenance import HeldOut, TrainedFor, Validation
 from rbfgen.model.specification import ErrorLimit
+from rbfgen.model.window import Channel, Window
+from rbfgen.model.window_features import Feature, Measure
 
 FORMAT = "rbfgen"
 VERSION = 2
@@ -58,6 +60,7 @@ class _Classes(_Strict):
     rule: Literal["argmax", "binary", "vote"]
     probabilities: bool
     center_counts: list[Count] = []
+    from_file_names: bool = False
 
 
 class _Curve(_Strict):
@@ -73,6 +76,27 @@ class _Layer(_Strict):
     inverse_widths: Matrix
     projection: Matrix | None = None
     curves: list[_Curve | None] = []
+
+
+class _Channel(_Strict):
+    name: str
+    scale: float
+    low: int
+    high: int
+
+
+class _Feature(_Strict):
+    channel: int
+    measure: Measure
+    quarter: int | None = None
+    band: tuple[int, int] | None = None
+
+
+class _Window(_Strict):
+    length: int
+    hop: int
+    channels: list[_Channel]
+    features: list[_Feature]
 
 
 class _Validation(_Strict):
@@ -102,6 +126,7 @@ class _Document(_Strict, kw_only=True):
     outputs: list[_Column] = []
     classes: _Classes | None = None
     lags: Count = 0
+    window: _Window | None = None
     basis: str
     layer: _Layer
     weights: Matrix
@@ -120,6 +145,9 @@ _BUILDERS: dict[type, Callable[..., Any]] = {
     _Curve: Curve,
     _ErrorLimit: ErrorLimit,
     _Layer: Layer,
+    _Channel: Channel,
+    _Feature: Feature,
+    _Window: Window,
     _Validation: Validation,
     _TrainedFor: TrainedFor,
 }

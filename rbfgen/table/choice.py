@@ -47,7 +47,9 @@ def _objection(table: Table, field: Field) -> str | None:
     return "is constant" if count == 1 else None
 
 
-def choose_inputs(table: Table, spare: list[Field], outputs: list[Field], lags: int) -> list[Field]:
+def choose_inputs(
+    table: Table, spare: list[Field], outputs: list[Field], is_series: bool
+) -> list[Field]:
     """Every column of numbers that does more than count or time the rows."""
     for field in spare:
         if field.kind == "quantity":
@@ -61,10 +63,10 @@ def choose_inputs(table: Table, spare: list[Field], outputs: list[Field], lags: 
     runs = [field for field in numeric if roles.is_run_number(field)]
     nameless = [field for field in numeric[:1] if not field.named and roles.counts_rows(field)]
     inputs = [field for field in numeric if field not in (*clocks, *counters, *nameless, *runs)]
-    if not lags and not any(map(roles.varies, inputs)):
+    if not is_series and not any(map(roles.varies, inputs)):
         # Nothing else could explain the output, so this is a curve over time or over a sweep.
         inputs = [f for f in numeric if f in inputs or f in (clocks or counters or nameless)]
-    elif nameless and not table.has_header and not lags:
+    elif nameless and not table.has_header and outputs and not is_series:
         roles.check_unnamed_counter(nameless[0], inputs, _as_numbers(outputs))
 
     unused = [field for field in spare if field not in inputs]
@@ -76,7 +78,7 @@ def choose_inputs(table: Table, spare: list[Field], outputs: list[Field], lags: 
         "empty": [f for f in unused if f.kind == "empty"],
     }.items():
         table.note_unused(fields, reason)
-    if not inputs and not lags:
+    if not inputs and not is_series:
         raise InputError(
             f"no column of numbers is left as an input; the columns are {table.names()}. "
             "If they were split wrongly, give --separator."

@@ -43,8 +43,12 @@ class Labels:
     def missing(self) -> Bools:
         return self.codes < 0
 
-    def of(self, rows: Bools) -> Array:
+    def of(self, rows: Bools | Ints) -> Array:
         return np.asarray(np.array(self.distinct)[self.codes[rows]])
+
+
+def names_a_class(field: Field) -> bool:
+    return bool(_CLASS_NAME.fullmatch(field.name))
 
 
 def looks_like_classes(field: Field) -> bool:
@@ -54,7 +58,7 @@ def looks_like_classes(field: Field) -> bool:
     if (values != np.rint(values)).any():
         return False
     count = len(np.unique(values))
-    if _CLASS_NAME.fullmatch(field.name):
+    if names_a_class(field):
         return count <= MAX_OUTPUTS
     repeated = count == 2 < len(values) or count * _LEAST_ROWS_PER_CLASS <= len(values)
     return 2 <= count <= _MOST_LIKELY_CLASSES and repeated and not _has_unit(field)
@@ -65,7 +69,7 @@ def is_swept(field: Field, inputs: list[Field]) -> bool:
 
     Raises InputError where they could be either.
     """
-    if field.kind != "number" or _CLASS_NAME.fullmatch(field.name):
+    if field.kind != "number" or names_a_class(field):
         return False
     steps = np.diff(np.unique(known_values(field)))
     if len(steps) < 2:

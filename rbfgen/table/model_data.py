@@ -1,19 +1,20 @@
 """A table matched to the inputs and outputs of an existing model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from rbfgen.arrays import Array, Bools, Floats, Ints
 from rbfgen.errors import InputError
-from rbfgen.model import Label, Network
+from rbfgen.model import Column, Label, Network
 from rbfgen.model.series import sample_names
 from rbfgen.table.field import Field
 from rbfgen.table.files import Paths, open_table
 from rbfgen.table.labels import Labels, read_labels
 from rbfgen.table.lags import build_lagged_rows
 from rbfgen.table.options import DEFAULT_READING, ReadOptions
+from rbfgen.table.recordings import find_windows, labels_from_names
 from rbfgen.table.roles import known_values
 from rbfgen.table.spelling import fold, shown
 from rbfgen.table.table import Table, listed
@@ -27,6 +28,7 @@ class ModelData:
     rows: Ints  # for each row of X, its place among the table's rows, from 0
     n_table_rows: int
     line: Callable[[int], str]  # as Table.line
+    samples: Floats  # every row of the table, in the columns that X is made from
 
 
 def read_model_data(
@@ -37,19 +39,15 @@ def read_model_data(
     with_outputs: bool = True,
 ) -> ModelData:
     """Without `with_outputs`, y is None, and no fault in an output column matters."""
-    lags = network.lags
-    names = sample_names(network) if lags else network.input_names
-    used = np.array(network.layer.used_inputs.reshape(-1, len(names)).any(axis=0))
-    if network.novelty_layer is not None:
-        used |= network.novelty_layer.used_inputs.reshape(-1, len(names)).any(axis=0)
-    if lags:
-        used[-network.n_outputs :] = True
+    lags, window = network.lags, network.window
+    names, columns, used = _wanted_columns(network)
+    from_file_names = bool(network.classes and network.classes.from_file_names)
     with open_table(paths, reading) as table:
-        inputs, outputs = _match(table, network, names, used)
+        inputs, outputs = _match(table, network, names, columns, used)
         read = [field for field in (*inputs, *outputs) if field]
         known = {*read, *map(table.named, network.output_names)}
         table.note_unused([f for f in table.fields if f not in known], "not in the model")
-        if not with_outputs:
+        if from_file_names or not with_outputs:
             outputs = []
         missing = {
             field: table.missing_numbers(field)
@@ -57,6 +55,8 @@ def read_model_data(
             if field and matters
         }
         labels = _labels(table, outputs[0], network) if outputs and network.classes else None
+        if from_file_names and with_outputs:
+            labels = _respelled(labels_from_names(table), network)
         for field in outputs:
             missing[field] = labels.missing if labels else table.missing_numbers(field)
         usable = table.usable_rows(missing)
@@ -65,19 +65,35 @@ def read_model_data(
         for index, source in enumerate(inputs):
             # An input without effect may be absent or hold anything, but X stays finite.
             values = source.numbers if source else np.nan
-            samples[:, index] = np.where(np.isnan(values), network.inputs[index].low, values)
-        if lags:
+            samples[:, index] = np.where(np.isnan(values), columns[index].low, values)
+        if window:
+            starts = find_windows(table, window, read, usable, *([labels.codes] if labels else []))
+            rows, X = starts + window.length - 1, window.inputs(samples, starts)
+        elif lags:
             rows, X = build_lagged_rows(table, read, samples, usable, lags)
         else:
             rows, X = np.flatnonzero(usable), samples[usable]
-        y = labels.of(usable) if labels else None
+        y = labels.of(rows) if labels else None
         if outputs and not labels:
             y = np.column_stack([field.numbers[rows] for field in outputs])
-        return ModelData(X, y, table.notes, rows, len(table.lines), table.line)
+        return ModelData(X, y, table.notes, rows, len(table.lines), table.line, samples)
+
+
+def _wanted_columns(network: Network) -> tuple[list[str], Sequence[Column], Bools]:
+    """The names and ranges of the columns that the inputs are made from, and which ones matter."""
+    if window := network.window:
+        return window.channel_names, [each.column for each in window.channels], window.used_channels
+    names = sample_names(network) if network.lags else network.input_names
+    used = np.array(network.layer.used_inputs.reshape(-1, len(names)).any(axis=0))
+    if network.novelty_layer is not None:
+        used |= network.novelty_layer.used_inputs.reshape(-1, len(names)).any(axis=0)
+    if network.lags:
+        used[-network.n_outputs :] = True
+    return names, network.inputs, used
 
 
 def _match(
-    table: Table, network: Network, names: list[str], used: Bools
+    table: Table, network: Network, names: list[str], columns: Sequence[Column], used: Bools
 ) -> tuple[list[Field | None], list[Field]]:
     """The column of each input, and those of the outputs if the table has them all."""
     inputs = [table.named(name) for name in names]
@@ -91,7 +107,7 @@ def _match(
     by_order = not table.has_header or not (model_has_names or any(inputs))
     widths = (len(names), len(names) + (0 if network.lags else len(outputs)))
     if lacking and by_order and len(table.fields) in widths:
-        _check_order(table, network, used)
+        _check_order(table, columns, used)
         inputs = list(table.fields[: len(names)])
         outputs = list(table.fields[-len(outputs) :] if len(table.fields) == widths[1] else [])
     elif lacking:
@@ -108,26 +124,30 @@ def _match(
     return inputs, filled if len(filled) == len(outputs) and not shared else []
 
 
-def _check_order(table: Table, network: Network, used: Bools) -> None:
+def _check_order(table: Table, columns: Sequence[Column], used: Bools) -> None:
     """With no names to go by, each column must at least look like the input in its place."""
-    for field, column, matters in zip(table.fields, network.inputs, used, strict=False):
+    for field, column, matters in zip(table.fields, columns, used, strict=False):
         values = known_values(field)
         low, high = column.default_accepted  # wider than a sweep's: this only matches columns
         if matters and values.size and not low <= np.median(values) <= high:
             raise InputError(
                 f"the columns have no names to match, and {field} is unlike the model's input "
                 f"{shown(column.name)} ({column.low:g} to {column.high:g}). Add a header with the "
-                f"model's names: {listed(map(shown, network.input_names))}."
+                f"model's names: {listed(shown(each.name) for each in columns)}."
             )
     table.notes.append("With no names to match, the columns were taken in the model's order.")
 
 
 def _labels(table: Table, field: Field, network: Network) -> Labels:
+    assert network.classes
+    numeric = not isinstance(network.classes.labels[0], str) and field.kind != "text"
+    return _respelled(read_labels(table, field, numeric), network)
+
+
+def _respelled(labels: Labels, network: Network) -> Labels:
     """The true labels, spelled as the model spells them where that leaves no doubt."""
     assert network.classes
     known = network.classes.labels
-    numeric = not isinstance(known[0], str) and field.kind != "text"
-    labels = read_labels(table, field, numeric)
 
     def respelled(label: Label) -> Label:
         alike = [other for other in known if other == label] or [

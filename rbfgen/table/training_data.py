@@ -11,6 +11,8 @@ from rbfgen.errors import InputError
 from rbfgen.model.limits import MAX_INPUTS, MAX_NAME_LENGTH, MAX_OUTPUTS, check_count
 from rbfgen.model.sentinels import find_sentinel
 from rbfgen.model.series import lagged_names
+from rbfgen.model.window import Framing, Window
+from rbfgen.table import recordings
 from rbfgen.table.choice import choose_inputs, default_output
 from rbfgen.table.field import Field
 from rbfgen.table.files import Paths, open_table
@@ -21,6 +23,7 @@ from rbfgen.table.labels import (
     is_swept,
     looks_like_classes,
     might_be_classes,
+    names_a_class,
     read_labels,
 )
 from rbfgen.table.lags import build_lagged_rows
@@ -39,6 +42,8 @@ class TrainingData:
     sample_weight: Floats | None
     groups: Ints  # rows with the same number are held out together
     notes: list[str]  # what was chosen, skipped or dropped, to tell the user
+    window: Window | None = None  # X has every feature that it offers, and a row for each window
+    starts: Ints | None = None  # the first sample of each
 
 
 def read_training_data(
@@ -49,6 +54,8 @@ def read_training_data(
     ignore: Sequence[str] = (),
     task: str = "auto",
     lags: int = 0,
+    framing: Framing | None = None,
+    label_from_name: bool = False,
     weight: str | None = None,
     group: str | None = None,
     keep_outliers: bool = False,
@@ -57,11 +64,20 @@ def read_training_data(
     """Columns are given by name or by number from 1; one string may list several, with commas."""
     if task not in ("auto", "regression", "classification") or lags < 0:
         raise InputError("task must be auto, regression or classification, and lags at least 0.")
+    if lags and framing:
+        raise InputError("give --lags or --window, not both.")
+    if label_from_name and (predict or lags or task == "regression"):
+        raise InputError("--label-from-name goes with none of --predict, --lags and regression.")
     with open_table(paths, reading) as table:
         given = {"--predict": predict, "--features": features, "--ignore": ignore}
         given |= {"--weight": weight or (), "--group": group or ()}
-        inputs, outputs, weights, grouping = _divide(table, given, lags)
-        labels = _choose_task(table, inputs, outputs, task, lags)
+        inputs, outputs, weights, grouping = _divide(
+            table, given, is_series=bool(lags or framing), has_output=not label_from_name
+        )
+        if label_from_name:
+            labels: Labels | None = recordings.labels_from_names(table)
+        else:
+            labels = _choose_task(table, inputs, outputs, task, lags)
         missing = {
             field: table.missing_numbers(field, " --ignore leaves the column out.")
             for field in inputs
@@ -77,12 +93,28 @@ def read_training_data(
         if grouping and not np.ptp(groups[usable]):
             raise InputError(f"--group needs several values, and {grouping[0]} has one.")
         for field in [] if keep_outliers else inputs if labels else inputs + outputs:
-            _check_sentinel(table, field, np.flatnonzero(usable))
+            _check_sentinel(table, field, np.flatnonzero(usable), bool(framing) and field in inputs)
 
         input_names = [field.name for field in inputs]
-        output_names = [field.name for field in outputs]
+        output_names = [field.name for field in outputs] or ["class"]
         rows = np.flatnonzero(usable)
-        if lags:
+        window = starts = None
+        if framing:
+            if not inputs:
+                raise InputError(f"no column of numbers is left as a channel: {table.names()}.")
+            steady = (groups, labels.codes) if labels else (groups,)
+            found = recordings.find_windows(table, framing, inputs + outputs, usable, *steady)
+            if labels:
+                recordings.check_every_class_has_a_window(table, labels, found)
+            samples = np.column_stack([field.numbers for field in inputs])
+            window = Window.offering(framing, samples[usable], input_names)
+            if len(starts := window.thinned(found)) < len(found):
+                table.notes.append(
+                    f"Took {len(starts):,} of {len(found):,} windows, evenly spread."
+                )
+            rows, X = starts + window.length - 1, window.inputs(samples, starts)
+            input_names = window.input_names
+        elif lags:
             sample = inputs + outputs
             samples = np.column_stack([field.numbers for field in sample])
             rows, X = build_lagged_rows(table, sample, samples, usable, lags)
@@ -91,18 +123,20 @@ def read_training_data(
             X = _matrix(inputs, rows)
         return TrainingData(
             X,
-            labels.of(usable) if labels else _matrix(outputs, rows),
+            labels.of(rows) if labels else _matrix(outputs, rows),
             input_names,
             output_names,
             "classification" if labels else "regression",
             _weights(table, weights[0], rows) if weights else None,
             groups[rows],
             table.notes,
+            window,
+            starts,
         )
 
 
 def _divide(
-    table: Table, given: dict[str, Sequence[str]], lags: int
+    table: Table, given: dict[str, Sequence[str]], is_series: bool, has_output: bool
 ) -> tuple[list[Field], list[Field], list[Field], list[Field]]:
     """The columns of inputs, of outputs, of row weights and of groups."""
     chosen = {option: table.select(option, values) for option, values in given.items()}
@@ -117,12 +151,15 @@ def _divide(
     for option, fields in (("--weight", weights), ("--group", grouping)):
         if len(fields) > 1:
             raise InputError(f"{option} takes one column.")
-    outputs = outputs or [default_output(table, claimed)]
+    if has_output:
+        outputs = outputs or [default_output(table, claimed)]
     spare = [field for field in table.fields if field not in claimed and field not in outputs]
     if inputs:
         table.note_unused(spare, "not in --features")
     else:
-        inputs = choose_inputs(table, spare, outputs, lags)
+        leaks = [] if has_output else list(filter(names_a_class, spare))
+        table.note_unused(leaks, "the files' names give the class")
+        inputs = choose_inputs(table, [f for f in spare if f not in leaks], outputs, is_series)
     table.note_unused(ignored, "in --ignore")
     table.note_unused(chosen["--group"], "in --group; name it in --features to use it too")
     check_count("inputs", len(inputs), MAX_INPUTS)
@@ -171,16 +208,19 @@ def _choose_task(
     return labels
 
 
-def _check_sentinel(table: Table, field: Field, rows: Ints) -> None:
+def _check_sentinel(table: Table, field: Field, rows: Ints, may_be_a_knock: bool) -> None:
     if found := find_sentinel(field.numbers[rows]):
         value, low, high = found
         row = rows[np.argmax(field.numbers[rows] == value)]
         cell = field.cells.texts[row]
-        raise InputError(
+        remark = (
             f"line {table.line(row)}, {field}: {cell} lies far from the other values, which run "
             f"from about {low:.4g} to {high:.4g}. If it marks a failed reading, give "
-            f"--missing {cell} --drop-missing; if it is real, give --keep-outliers."
+            f"--missing {cell} --drop-missing"
         )
+        if not may_be_a_knock:
+            raise InputError(f"{remark}; if it is real, give --keep-outliers.")
+        table.notes.append(f"Kept as a knock: {remark}.")
 
 
 def _matrix(fields: list[Field], rows: Array) -> Floats:

@@ -1,11 +1,11 @@
 """Training: from a table, or from a larger network, to a Network."""
 
 from rbfgen.train.estimators import RBFClassifier, RBFRegressor
-from rbfgen.train.fit import Trained, train
+from rbfgen.train.fit import train
 from rbfgen.train.problem import Examples
 from rbfgen.train.reduction import agreement, fit_to_network, reduce
 from rbfgen.train.settings import Settings
-from rbfgen.train.summary import Summary
+from rbfgen.train.summary import Summary, Trained
 
 __all__ = [
     "Examples",

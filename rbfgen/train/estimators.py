@@ -8,14 +8,17 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from rbfgen.arrays import Array, Floats
+from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.errors import InputError
+from rbfgen.model import describe_columns
 from rbfgen.model.sentinels import find_sentinel
+from rbfgen.model.window import Framing, Window, framing_of
 from rbfgen.train.fit import train
 from rbfgen.train.online import adapt_classifier, adapt_regressor
 from rbfgen.train.problem import Examples, one_hot
@@ -41,6 +44,8 @@ class _RBFEstimator(BaseEstimator):  # type: ignore[misc]
         projection: str | None = None,
         n_axes: int | Literal["auto"] = "auto",
         time_ordered: bool = False,
+        window: int | None = None,
+        hop: int | None = None,
         clip: dict[str, tuple[float, float]] | tuple[float, float] | None = None,
         target: str | None = None,
         precision: str | None = None,
@@ -68,6 +73,7 @@ class _RBFEstimator(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         options = self.get_params()
         clip = options.pop("clip", None)
+        framing = framing_of(options.pop("window"), options.pop("hop"))
         if isinstance(options.get("class_weight"), dict):
             by_class = compute_sample_weight(options.pop("class_weight"), y)
             sample_weight = by_class if sample_weight is None else by_class * sample_weight
@@ -75,16 +81,33 @@ class _RBFEstimator(BaseEstimator):  # type: ignore[misc]
         draw = check_random_state(seed).randint(2**31)
         settings = Settings(seed=int(seed if isinstance(seed, Integral) else draw), **options)
         named = [given_y.name] if isinstance(getattr(given_y, "name", None), str) else []
+        names = getattr(self, "feature_names_in_", None)
+        weights = None if sample_weight is None else np.asarray(sample_weight, np.float64)
+        groups = None if groups is None else np.asarray(groups)
+        window = starts = None
+        if framing:
+            check_consistent_length(X, weights, groups)
+            window = Window.offering(framing, X, [c.name for c in describe_columns(X, names)])
+            starts = window.thinned(self._starts(framing, y, groups))
+            X, names, last = (
+                window.inputs(X, starts),
+                window.input_names,
+                starts + window.length - 1,
+            )
+            y, weights = y[last], None if weights is None else weights[last]
+            groups = None if groups is None else groups[last]
         examples = Examples.from_arrays(
             X,
             y,
             classify=isinstance(self, ClassifierMixin),
-            sample_weight=None if sample_weight is None else np.asarray(sample_weight, np.float64),
-            input_names=getattr(self, "feature_names_in_", None),
+            sample_weight=weights,
+            input_names=names,
             output_names=[str(name) for name in getattr(given_y, "columns", named)] or None,
             labels=labels,
-            groups=None if groups is None else np.asarray(groups),
+            groups=groups,
             clip=clip,
+            window=window,
+            starts=starts,
         )
         trained = train(examples, settings)
         self.network_ = trained.network
@@ -93,10 +116,43 @@ class _RBFEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self, "network_")
-        return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+        rows = np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+        return self.network_.window.inputs(rows) if self.network_.window else rows
+
+    def _starts(self, framing: Framing, y: Array, groups: Array | None = None) -> Ints:
+        """No window spans a change of label or of group."""
+        breaks = np.zeros(len(y), bool)
+        for steady in (y if isinstance(self, ClassifierMixin) else None, groups):
+            if steady is not None:
+                breaks[1:] |= steady[1:] != steady[:-1]
+        if not len(starts := framing.starts(np.ones_like(breaks), breaks)):
+            raise InputError(
+                f"a window needs {framing.length:,} samples in succession, with no change of "
+                "label or group. Give X a row for each sample, in the order of time."
+            )
+        return starts
+
+    def _labelled_rows(self, X: Floats, y: Array) -> tuple[Floats, Array, Ints]:
+        """The network's inputs and their true values, and the row of X that each belongs to."""
+        if not (window := self.network_.window):
+            return X, y, np.arange(len(X))
+        starts = self._starts(window, y)
+        last = starts + window.length - 1
+        return window.inputs(X, starts), y[last], last
+
+    def _score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> float:
+        check_is_fitted(self, "network_")
+        check_consistent_length(X, y, sample_weight)
+        given = validate_data(self, X, dtype=np.float64, reset=False)
+        rows, truth, places = self._labelled_rows(given, np.asarray(y))
+        weights = None if sample_weight is None else np.asarray(sample_weight)[places]
+        measure = accuracy_score if self.network_.classes else r2_score
+        return float(measure(truth, self.network_.predict(rows), sample_weight=weights))
 
 
 def _sentinels(examples: Examples) -> Iterator[str]:
+    if examples.window:
+        return
     columns = zip(examples.inputs + examples.outputs, (*examples.X.T, *examples.y.T), strict=False)
     for column, values in columns:
         if found := find_sentinel(values):
@@ -131,7 +187,8 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, _RBFEstimator):  # type: ig
         """Train on the first batch. Later ones adapt the weights, as `--with learn` does."""
         if not hasattr(self, "network_"):
             return self.fit(X, y)
-        self.network_ = adapt_regressor(self.network_, *self._table(X, y, reset=False))
+        rows, values, _ = self._labelled_rows(*self._table(X, y, reset=False))
+        self.network_ = adapt_regressor(self.network_, rows, values)
         return self
 
     def _table(self, X: ArrayLike, y: ArrayLike, reset: bool) -> tuple[Floats, Floats]:
@@ -139,6 +196,10 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, _RBFEstimator):  # type: ig
             self, X, y, reset=reset, dtype=np.float64, multi_output=True, y_numeric=True
         )
         return rows, values
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R², over the windows if X is samples."""
+        return self._score(X, y, sample_weight)
 
     def predict(self, X: ArrayLike) -> Floats:
         rows = self._rows(X)
@@ -170,6 +231,8 @@ class RBFClassifier(ClassifierMixin, _RBFEstimator):  # type: ignore[misc]
         projection: str | None = None,
         n_axes: int | Literal["auto"] = "auto",
         time_ordered: bool = False,
+        window: int | None = None,
+        hop: int | None = None,
         target: str | None = None,
         precision: str | None = None,
         max_cycles: int | None = None,
@@ -195,7 +258,7 @@ class RBFClassifier(ClassifierMixin, _RBFEstimator):  # type: ignore[misc]
             return self._fit(X, y, None, None, known)
         if known is not None and not np.array_equal(known, self.classes_):
             raise InputError(f"the classes are {self.classes_.tolist()} and cannot change.")
-        rows, labels = self._table(X, y, reset=False)
+        rows, labels, _ = self._labelled_rows(*self._table(X, y, reset=False))
         self.network_ = adapt_classifier(self.network_, rows, one_hot(labels, self.classes_))
         return self
 
@@ -220,6 +283,10 @@ class RBFClassifier(ClassifierMixin, _RBFEstimator):  # type: ignore[misc]
             self.network_.classes.labels, (labels if classes is None else classes).dtype
         )
         return self
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Accuracy, over the windows if X is samples."""
+        return self._score(X, y, sample_weight)
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """The class scores; for two classes, that of the second."""

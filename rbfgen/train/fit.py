@@ -1,11 +1,11 @@
 """Training from start to end: search, fit to all rows, and make sure that the result exports."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rbfgen.emit import generate
 from rbfgen.errors import CheckFailed
-from rbfgen.model import Network, TrainedFor
+from rbfgen.model import TrainedFor
 from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.model.typical import typical_rows
 from rbfgen.train.budget import Budget
@@ -15,19 +15,16 @@ from rbfgen.train.problem import Examples, Problem
 from rbfgen.train.refined_search import RefinedSearch
 from rbfgen.train.search import Search, on_one_thread
 from rbfgen.train.settings import Settings
-from rbfgen.train.summary import Finished, Price, Summary, summarise
+from rbfgen.train.summary import Finished, Price, Trained, summarise
 from rbfgen.train.trials import Trial
+from rbfgen.train.windowed import train_on_windows
 
 _FINALISTS = 3
 
 
-@dataclass(frozen=True)
-class Trained:
-    network: Network
-    summary: Summary
-
-
 def train(examples: Examples, settings: Settings) -> Trained:
+    if examples.starts is not None:
+        return on_one_thread(train_on_windows, examples, settings, _train)
     return on_one_thread(_train, examples, settings)
 
 

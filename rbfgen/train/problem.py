@@ -12,6 +12,7 @@ from rbfgen.model.hold_out import HoldOut, at_random, find_hold_out
 from rbfgen.model.limits import MAX_INPUTS, MAX_OUTPUTS, check_count
 from rbfgen.model.ranges import with_input_ranges
 from rbfgen.model.series import last_outputs
+from rbfgen.model.window import Window
 from rbfgen.train.dataset import Dataset
 from rbfgen.train.scaled_network import ScaledNetwork
 from rbfgen.train.settings import MAX_TRAINED_CENTERS, Settings
@@ -32,6 +33,9 @@ class Examples:
     sample_weight: Floats | None = None
     lags: int = 0
     groups: Ints | None = None  # rows with the same number are held out together
+    window: Window | None = None  # the inputs are its features
+    starts: Ints | None = None  # each window's first sample, while its features are to be chosen
+    hold_out: HoldOut | None = None  # if not given, it is found from the rows
     # For fitting to another network, whose columns and their ranges are kept:
     is_imitation: bool = False
     novelty_layer: Layer | None = None
@@ -52,9 +56,11 @@ class Examples:
         labels: Array | None = None,
         groups: Array | None = None,
         clip: Mapping[str, Sequence[float]] | Sequence[float] | None = None,
+        window: Window | None = None,
+        starts: Ints | None = None,
     ) -> "Examples":
         """From finite inputs, and outputs or labels. A row of zero weight is as good as absent."""
-        check_count("inputs", X.shape[1], MAX_INPUTS)
+        check_count("inputs", 0 if window else X.shape[1], MAX_INPUTS)
         if groups is not None:
             if groups.shape != (len(X),):
                 raise InputError(f"groups has shape {groups.shape}; it must be ({len(X)},).")
@@ -65,6 +71,7 @@ class Examples:
             counted = _counted_rows(sample_weight, len(X))
             X, y, sample_weight = X[counted], y[counted], sample_weight[counted]
             groups = None if groups is None else groups[counted]
+            starts = None if starts is None else starts[counted]
         if len(X) < 2:
             raise InputError("1 sample is too few to train on. Give at least two rows.")
         inputs = describe_columns(X, input_names)
@@ -74,7 +81,9 @@ class Examples:
             outputs = describe_columns(values, output_names, prefix="y")
             outputs = _clipping(outputs, clip)
             values = np.clip(values, *_clip_limits(outputs))
-            return cls(X, values, inputs, outputs, None, sample_weight, lags, groups)
+            return cls(
+                X, values, inputs, outputs, None, sample_weight, lags, groups, window, starts
+            )
         if clip is not None:
             raise InputError("--clip is for regression, and these outputs are classes.")
         labels = np.unique(y if labels is None else labels)
@@ -83,7 +92,8 @@ class Examples:
         rule = "binary" if len(labels) == 2 else "argmax"
         column = output_names[0] if output_names else "class"
         classes = Classes(column, tuple(labels), rule, probabilities=True)  # type: ignore[arg-type]
-        return cls(X, one_hot(y, labels), inputs, (), classes, sample_weight, groups=groups)
+        targets = one_hot(y, labels)
+        return cls(X, targets, inputs, (), classes, sample_weight, 0, groups, window, starts)
 
 
 def _clipping(
@@ -213,6 +223,7 @@ class Problem:
             basis=family.basis,
             linear=linear,
             lags=examples.lags,
+            window=examples.window,
         )
 
 
@@ -241,6 +252,8 @@ def _merge_repeats(examples: Examples) -> tuple[Ints, Floats]:
 
 
 def _hold_out(examples: Examples, rows: Ints, settings: Settings) -> HoldOut:
+    if examples.hold_out:
+        return examples.hold_out.take(rows)
     X, y = examples.X[rows], examples.y[rows]
     outputs, labels = (None, y.argmax(axis=1)) if examples.classes else (y, None)
     if examples.is_imitation and not settings.time_ordered:  # a network answers alike at any time

@@ -12,10 +12,11 @@ from rbfgen.model import Network, metrics
 from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.model.ranges import covering
 from rbfgen.model.typical import rows_between
-from rbfgen.train.fit import Trained, train
+from rbfgen.train.fit import train
 from rbfgen.train.problem import Examples
 from rbfgen.train.search import on_one_thread
 from rbfgen.train.settings import Settings
+from rbfgen.train.summary import Trained
 
 _ENOUGH_ROWS = 5000
 # Beside true outputs, the large network only says what lies between the rows.
@@ -86,6 +87,7 @@ def _examples(large: Network, X: ArrayLike, y: ArrayLike | None, settings: Setti
         classes,
         np.r_[np.ones(len(rows)), np.full(len(extra), weight)],
         large.lags,
+        window=large.window,
         is_imitation=True,
         novelty_layer=large.novelty_layer or fit_novelty_layer(rows, settings.seed),
         close_enough=_CLOSE_ENOUGH[bool(classes)],

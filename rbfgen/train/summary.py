@@ -60,6 +60,12 @@ class Summary:
         return Validation(**{key: value for key, value in self.validation.items() if key != "r2"})
 
 
+@dataclass(frozen=True)
+class Trained:
+    network: Network
+    summary: Summary
+
+
 def summarise(
     problem: Problem, settings: Settings, finished: Finished, price: Price | None
 ) -> Summary:

@@ -1,0 +1,79 @@
+"""Roughly what each feature of a window costs. These figures only steer the choice of features.
+
+Features share their work: a spread needs the sum that a mean needs, and a narrow band needs the
+filters of the wider bands around it. So a feature is a set of *parts*, and each part is paid once.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from rbfgen.arrays import Bools, Floats
+from rbfgen.model.window import Window
+from rbfgen.model.window_features import Feature, bands_to_split
+from rbfgen.train.settings import Settings
+
+
+class _Part(NamedTuple):
+    """Counted in the listing of q15 code for a Cortex-M0+."""
+
+    key: object
+    cycles: float  # for each sample, in the mean
+    flash: int
+    ram: int
+
+
+Cost: TypeAlias = Floats  # its last axis is cycles, flash and RAM, as in a _Part
+
+_PUSH_CYCLES, _NETWORK_CYCLES = 30, 1200  # whatever the features; the network has 12 centres
+_INPUT_CYCLES, _INPUT_FLASH = 130, 80  # finishing a feature, checking it, and 12 centres' terms
+
+
+class FeatureCosts:
+    def __init__(self, window: Window) -> None:
+        needs = [set(_parts(feature, window)) for feature in window.features]
+        parts = list(dict.fromkeys(p for f in window.features for p in _parts(f, window)))
+        self._needs = np.array([[part in need for part in parts] for need in needs])
+        self._costs = np.array([part[1:] for part in parts])
+        self.hop = window.hop
+        self._base = np.array([_PUSH_CYCLES + _NETWORK_CYCLES / window.hop, 0, 0])
+
+    def of(self, chosen: Bools) -> Cost:
+        return np.asarray(self._base + self._needs[chosen].any(axis=0) @ self._costs)
+
+    def with_each(self, chosen: Bools) -> Cost:
+        """A row for each feature: the cost of the chosen ones and it."""
+        unpaid = ~self._needs[chosen].any(axis=0)
+        return np.asarray(self.of(chosen) + (self._needs & unpaid) @ self._costs)
+
+
+def allowance(settings: Settings, costs: FeatureCosts) -> Cost:
+    """What the budgets leave for the features, in the terms of a Cost."""
+    return np.array([np.inf, 0.7 * (settings.max_flash or np.inf), np.inf])
+
+
+def _parts(feature: Feature, window: Window) -> Iterator[_Part]:
+    def running(name: object, cycles: float, flash: int, words: int) -> _Part:
+        """Each open window does this for itself."""
+        overlap = window.length / window.hop
+        return _Part((feature.channel, name), cycles * overlap, flash, 4 * words * window.n_open)
+
+    yield _Part(feature, _INPUT_CYCLES / window.hop, _INPUT_FLASH, 0)
+    yield _Part(feature.channel, 13, 40, 0)
+    if feature.measure in ("mean", "spread"):
+        yield running("sum", 5, 6, 1)
+    if feature.measure == "spread":
+        yield running("squares", 13, 60, 2)
+    for end in ("minimum", "maximum"):
+        if feature.measure in (end, "range"):
+            yield running(end, 5, 10, 1)
+    if feature.measure == "roughness":
+        yield running("changes", 14, 24, 2)
+    if feature.quarter is not None:
+        yield running(f"quarters of {feature.measure}", 3, 12, 3)
+    if feature.band is not None:
+        yield running("origin", 6, 20, 1)
+        yield running(feature.band, 8 / 2**feature.band.depth, 12, 1)
+    for band in bands_to_split([feature]):
+        yield running(("split", band), 18 / 2**band.depth, 48, 3)
