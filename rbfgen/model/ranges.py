@@ -8,6 +8,7 @@ import numpy as np
 
 from rbfgen.arrays import Floats, Ints
 from rbfgen.model.columns import Column, describe_columns
+from rbfgen.model.curve import Curves
 from rbfgen.model.hold_out import HoldOut
 
 # The share of new rows that may fall outside. It is 1 %, or 0.1 % from a thousand rows on, less a
@@ -46,6 +47,16 @@ def with_output_ranges(
         )
         widened.append(column if column.clips else _widened(column, margins))
     return tuple(widened)
+
+
+def within_curves(outputs: Sequence[Column], curves: Curves) -> tuple[Column, ...]:
+    """An output that comes through a curve can only take its values, and so keeps its sign."""
+    narrowed = list(outputs)
+    for index, (column, curve) in enumerate(zip(outputs, curves, strict=False)):
+        if curve:  # its end values are those that the curve holds, and so are no answer
+            limits = np.clip(column.accepted, curve.values[1], curve.values[-2])
+            narrowed[index] = replace(column, accepted=tuple(limits))
+    return tuple(narrowed)
 
 
 def covering(columns: Sequence[Column], values: Floats) -> tuple[Column, ...]:

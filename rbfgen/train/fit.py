@@ -10,6 +10,7 @@ from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.model.typical import typical_rows
 from rbfgen.train.budget import Budget
 from rbfgen.train.classic_search import ClassicSearch
+from rbfgen.train.exact.clean import fit_clean, suits_exact_fit
 from rbfgen.train.exportable import finish_exportable, quantisation_loss
 from rbfgen.train.problem import Examples, Problem
 from rbfgen.train.refined_search import RefinedSearch
@@ -32,20 +33,14 @@ def _train(examples: Examples, settings: Settings) -> Trained:
     problem = Problem(examples, settings)
     if not isinstance(settings.sigma, str):
         settings = replace(settings, sigma=settings.sigma / problem.width_unit)
-    method = RefinedSearch if settings.method == "refined" else ClassicSearch
-    budget = Budget(problem, settings) if settings.has_budget else None
-    limit = examples.max_centers if settings.n_centers == "auto" else settings.n_centers
-    search = method(
-        problem.rows,
-        problem.hold_out,
-        settings,
-        lambda family: min(limit, budget.max_centers(family)) if budget else limit,
-    )
-    price: Price | None
-    if budget:
-        finished, price = _best_within(budget, search)
+    price: Price | None = None
+    if settings.has_budget:
+        budget = Budget(problem, settings)
+        finished, price = _best_within(budget, _new_search(problem, settings, budget))
+    elif suits_exact_fit(problem, settings):
+        finished = fit_clean(problem, settings, lambda: _cheapest_good(problem, settings))
     else:
-        finished, price = finish_exportable(problem, search, search.choose(search.run())), None
+        finished = _cheapest_good(problem, settings)
     summary = summarise(problem, settings, finished, price)
     precision = price.precision if price else settings.precision
     network = replace(
@@ -60,6 +55,22 @@ def _train(examples: Examples, settings: Settings) -> Trained:
     return Trained(network, summary)
 
 
+def _new_search(problem: Problem, settings: Settings, budget: Budget | None = None) -> Search:
+    method = RefinedSearch if settings.method == "refined" else ClassicSearch
+    limit = problem.examples.max_centers if settings.n_centers == "auto" else settings.n_centers
+    return method(
+        problem.rows,
+        problem.hold_out,
+        settings,
+        lambda family: min(limit, budget.max_centers(family)) if budget else limit,
+    )
+
+
+def _cheapest_good(problem: Problem, settings: Settings) -> Finished:
+    search = _new_search(problem, settings)
+    return finish_exportable(problem, search, search.choose(search.run()))
+
+
 def _best_within(budget: Budget, search: Search) -> tuple[Finished, Price]:
     """The most accurate network after quantisation, among those measured to fit."""
     confirmed: list[tuple[float, Finished, Price]] = []
@@ -70,7 +81,7 @@ def _best_within(budget: Budget, search: Search) -> tuple[Finished, Price]:
     if confirmed:
         return min(confirmed, key=lambda entry: entry[0])[1:]
     # A fresh search, so that the figure named here holds when it is given as the budget.
-    search = type(search)(search.rows, search.hold_out, search.settings, search.max_centers)
+    search = _new_search(budget.problem, budget.settings, budget)
     least = finish_exportable(budget.problem, search, search.smallest())
     price = budget.price(generate(least.network, budget.options))
     if budget.share(price) > 1:
@@ -91,7 +102,7 @@ def _confirm(
         price = budget.price(generated)
         if (share := budget.share(price)) <= 1:
             yield (
-                finished.trial.loss + quantisation_loss(budget.problem, generated),
+                finished.validated.loss + quantisation_loss(budget.problem, generated),
                 finished,
                 price,
             )

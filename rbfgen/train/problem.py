@@ -1,4 +1,4 @@
-"""From a table in raw units to standardised rows, and from a network back to a network."""
+"""From a table in raw units to standardised rows, and from a fit to those back to a Network."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ import numpy as np
 from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.errors import InputError
 from rbfgen.model import Classes, Column, Layer, Network, describe_columns
+from rbfgen.model.curve import Curves, through_curves
 from rbfgen.model.hold_out import HoldOut, at_random, find_hold_out
 from rbfgen.model.limits import MAX_INPUTS, MAX_OUTPUTS, check_count
 from rbfgen.model.ranges import with_input_ranges
@@ -151,6 +152,8 @@ class Problem:
         if not examples.is_imitation:
             self.inputs = with_input_ranges(examples.inputs, X, self.hold_out)
 
+        self.input_curves: Curves = ()
+        self.output_curves: Curves = ()
         self.offset, spread = _moments(X, weights)
         self.varying = np.flatnonzero(spread)
         if not len(self.varying):
@@ -182,7 +185,16 @@ class Problem:
 
     def errors(self, rows: Dataset, sums: Floats) -> Floats:
         """A regressor's, in raw units."""
-        return np.asarray((rows.answers(sums) - rows.targets) * self.output_spread)
+        return self.raw_outputs(rows.answers(sums)) - self.raw_outputs(rows.targets)
+
+    def raw_outputs(self, targets: Floats) -> Floats:
+        return through_curves(self.output_curves, targets * self.output_spread + self.output_mean)
+
+    def standardised_sums(self, network: Network, X: Floats) -> Floats:
+        sums = network.uncurved_sums(X) - (0 if self.carried is None else X @ self.carried)
+        return np.asarray(
+            (sums - self.output_mean) / np.where(self.output_spread, self.output_spread, 1)
+        )
 
     def worst_errors(self, rows: Dataset, sums: Floats) -> Floats:
         return np.asarray(np.abs(self.errors(rows, sums)).max(axis=0))

@@ -17,7 +17,7 @@ from rbfgen.model.layer import WidthLayout
 from rbfgen.train.dataset import Dataset, split
 from rbfgen.train.scaled_network import Family, ScaledNetwork
 from rbfgen.train.settings import Settings
-from rbfgen.train.trials import LADDER, Trial, cheapest_good, most_accurate
+from rbfgen.train.trials import LADDER, Trial, Validated, cheapest_good, most_accurate
 
 progress = logging.getLogger("rbfgen.train")
 Result = TypeVar("Result")
@@ -58,12 +58,6 @@ class Search(ABC):
         if self.wanted > LADDER[-1] // 2:
             self.folds = self.folds[-1:]
         self.held_out = Dataset.joined([fold.held_out for fold in self.folds])
-        self.across = np.concatenate([np.full(len(f.held_out), f.across) for f in self.folds])
-        self.variances = self.held_out.variances
-        if hold_out.kind == "blocks" and not rows.classify:
-            # Any two drifts seem related. So a log is scored as each block would be on its own.
-            parts = [fold.held_out for fold in self.folds]
-            self.variances = np.average([p.variances for p in parts], 0, list(map(len, parts)))
 
     @abstractmethod
     def run(self) -> list[Trial]:
@@ -86,7 +80,8 @@ class Search(ABC):
         """The trial fitted to all of the rows."""
 
     def scored(self, size: int, nets: Sequence[ScaledNetwork], sums: Floats) -> Trial:
-        return Trial(size, nets, self.held_out, sums, self.across, self.variances)
+        found = Validated.of(self.folds, sums, self.hold_out.kind)
+        return Trial(self.held_out, sums, found.across, found.variances, size, nets)
 
     def choose(self, trials: Sequence[Trial]) -> Trial:
         return (most_accurate if self.settings.has_budget else cheapest_good)(trials)

@@ -22,8 +22,20 @@ CHOICES: dict[str, tuple[object, ...]] = {
     "standardize": (True, False),
     "drop_inputs": (True, False),
     "linear": ("auto", True, False),
+    "curves": (True, False),
     "time_ordered": (True, False),
 }
+_SHAPE = (
+    "n_centers",
+    "method",
+    "init",
+    "basis",
+    "sigma",
+    "ridge",
+    "widths",
+    "standardize",
+    "projection",
+)
 WIDTH_RULES = ("auto", "median", "mean", "neighbors")
 
 
@@ -45,6 +57,7 @@ class Settings:
     projection: str | None = None
     n_axes: int | Literal["auto"] = "auto"
     class_weight: str | None = None
+    curves: bool = True
     time_ordered: bool = False
     target: str | None = None
     precision: str | None = None
@@ -109,6 +122,11 @@ class Settings:
     def needs_linear(self) -> bool:
         """A thin-plate spline is not complete without its linear term."""
         return self.basis == "thin_plate" if self.linear == "auto" else self.linear
+
+    @property
+    def leaves_shape_open(self) -> bool:
+        """Whether nothing is said of the network's size, basis, widths or fitting."""
+        return all(getattr(self, name) == getattr(Settings, name) for name in _SHAPE)
 
     @property
     def has_budget(self) -> bool:

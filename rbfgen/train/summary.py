@@ -1,24 +1,26 @@
 """How good a trained network is, and in plain words what is wrong with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from rbfgen.arrays import Floats
-from rbfgen.model import Network, Validation
+from rbfgen.model import Network, Validation, metrics
+from rbfgen.model.ranges import with_output_ranges, within_curves
 from rbfgen.targets import find_target
 from rbfgen.train.dataset import Dataset
 from rbfgen.train.problem import Problem
-from rbfgen.train.scaled_network import ScaledNetwork
 from rbfgen.train.settings import Settings
-from rbfgen.train.trials import Trial
+from rbfgen.train.trials import Validated
 
 # {"accuracy": share}, or "rmse", "r2" and "worst_error" with an entry for each output.
 # Validation's also say what was "held_out", and give a "description" of that.
 Scores: TypeAlias = dict[str, Any]
 
 _MAX_ROWS = 50_000
+_NO_EFFECT = 1e-7  # in deviations of the output; an exact fit has centres that matter at 1e-5
+_HANDFUL = 8  # so few rows are passed through on purpose
 _MIN_EXPLAINED = 0.1  # choosing the best of many networks explains about this much of pure noise
 _OF_THE_CHANGE = (
     "R² is that of the change from the last sample. For the error over a free run, "
@@ -38,12 +40,20 @@ class Price:
 
 @dataclass(frozen=True)
 class Finished:
-    """A trial, fitted to all of the rows."""
+    """A network that is fitted to all of the rows, with the validation that chose it."""
 
-    trial: Trial
-    scaled: ScaledNetwork
     network: Network
+    validated: Validated
     notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, problem: Problem, network: Network, validated: Validated) -> "Finished":
+        """With the outputs' accepted ranges, which allow for the validation error."""
+        if network.outputs and not problem.examples.is_imitation:
+            errors = problem.worst_errors(validated.held_out, validated.sums)
+            outputs = with_output_ranges(network.outputs, problem.y, errors, problem.hold_out)
+            network = replace(network, outputs=within_curves(outputs, network.output_curves))
+        return cls(network, validated)
 
 
 @dataclass(frozen=True)
@@ -69,25 +79,26 @@ class Trained:
 def summarise(
     problem: Problem, settings: Settings, finished: Finished, price: Price | None
 ) -> Summary:
-    trial, net, network = finished.trial, finished.scaled, finished.network
+    validated, network = finished.validated, finished.network
     rows = problem.rows.sample(_MAX_ROWS, np.random.default_rng(0))
-    sums = net.sums(rows.inputs)
+    X = problem.X[rows.places]
+    sums = problem.standardised_sums(network, X)
     used = zip(network.input_names, network.layer.used_inputs, strict=True)
     diagnoses = [
-        _fewer_centers(settings, net),
-        _nothing_learned(trial) if problem.carried is None else _OF_THE_CHANGE,
-        _overfitting(float(rows.losses(sums).mean()), trial),
-        _underfitting(rows, sums, trial) if problem.carried is None else None,
-        _missed_classes(network, trial, settings),
-        _dead_centers(net, rows),
-        _bad_conditioning(net, rows, sums),
+        _fewer_centers(settings, network),
+        _nothing_learned(validated) if problem.carried is None else _OF_THE_CHANGE,
+        _overfitting(float(rows.losses(sums).mean()), validated) if len(rows) > _HANDFUL else None,
+        _underfitting(rows, sums, validated) if problem.carried is None else None,
+        _missed_classes(network, validated, settings),
+        _dead_centers(problem, network, X),
+        _bad_conditioning(problem, network, sums),
         _slow_floats(settings),
     ]
     return Summary(
         _scores(problem, rows, sums, rows.variances),
-        _scores(problem, trial.held_out, trial.sums, trial.variances)
+        _scores(problem, validated.held_out, validated.sums, validated.variances)
         | {"held_out": problem.hold_out.kind, "description": problem.hold_out.description},
-        len(trial.held_out),
+        len(validated.held_out),
         tuple(name for name, is_used in used if not is_used),
         (*finished.notes, *filter(None, diagnoses)),
         price,
@@ -99,25 +110,26 @@ def _scores(problem: Problem, rows: Dataset, sums: Floats, variances: Floats) ->
         right = rows.answers(sums).argmax(axis=1) == rows.labels
         return {"accuracy": float(np.average(right, weights=rows.weights))}
     errors = np.average(np.square(rows.targets - rows.answers(sums)), axis=0, weights=rows.weights)
+    raw_errors = problem.errors(rows, sums) * np.sqrt(rows.weights / rows.weights.mean())[:, None]
     unexplained = np.divide(errors, variances, out=1.0 * (errors > 1e-20), where=variances > 1e-20)
     return {
-        "rmse": (np.sqrt(errors) * problem.output_spread).tolist(),
+        "rmse": metrics.rmse(0 * sums, raw_errors).tolist(),
         "r2": (1 - unexplained).tolist(),
         "worst_error": problem.worst_errors(rows, sums).tolist(),
     }
 
 
-def _fewer_centers(settings: Settings, net: ScaledNetwork) -> str | None:
-    if settings.n_centers == "auto" or settings.n_centers <= len(net):
+def _fewer_centers(settings: Settings, network: Network) -> str | None:
+    if settings.n_centers == "auto" or settings.n_centers <= network.n_centers:
         return None
     return (
-        f"The table has only {len(net)} distinct rows of inputs, so the network has that many "
-        f"centres, not {settings.n_centers}."
+        f"The table has only {network.n_centers} distinct rows of inputs, so the network has that "
+        f"many centres, not {settings.n_centers}."
     )
 
 
-def _nothing_learned(trial: Trial) -> str | None:
-    if trial.exact or trial.explained > _MIN_EXPLAINED:
+def _nothing_learned(validated: Validated) -> str | None:
+    if validated.exact or validated.explained > _MIN_EXPLAINED:
         return None
     return (
         "Nothing was learned: on held-out rows the network does little or no better than always "
@@ -125,8 +137,8 @@ def _nothing_learned(trial: Trial) -> str | None:
     )
 
 
-def _overfitting(training_loss: float, trial: Trial) -> str | None:
-    if trial.loss < 3 * training_loss + 0.04 and trial.loss < training_loss + 0.2:
+def _overfitting(training_loss: float, validated: Validated) -> str | None:
+    if validated.loss < 3 * training_loss + 0.04 and validated.loss < training_loss + 0.2:
         return None
     return (
         "Overfitting: the network does much better on the rows that it trained on than on "
@@ -135,9 +147,9 @@ def _overfitting(training_loss: float, trial: Trial) -> str | None:
     )
 
 
-def _underfitting(rows: Dataset, sums: Floats, trial: Trial) -> str | None:
+def _underfitting(rows: Dataset, sums: Floats, validated: Validated) -> str | None:
     explained = rows.explained(sums, rows.variances)
-    if explained >= 0.5 or trial.exact:
+    if explained >= 0.5 or validated.exact:
         return None
     return (
         f"Underfitting: even on its training rows the network explains only "
@@ -146,12 +158,12 @@ def _underfitting(rows: Dataset, sums: Floats, trial: Trial) -> str | None:
     )
 
 
-def _missed_classes(network: Network, trial: Trial, settings: Settings) -> str | None:
+def _missed_classes(network: Network, validated: Validated, settings: Settings) -> str | None:
     """Accuracy hides a rare class that is often missed, and faults are rare."""
     if not network.classes:
         return None
-    labels = trial.held_out.labels
-    right = trial.held_out.answers(trial.sums).argmax(axis=1) == labels
+    labels = validated.held_out.labels
+    right = validated.held_out.answers(validated.sums).argmax(axis=1) == labels
     missed = [
         f"{label!r} ({found.sum()} of {len(found)})"
         for index, label in enumerate(network.classes.labels)
@@ -177,21 +189,26 @@ def _slow_floats(settings: Settings) -> str | None:
     )
 
 
-def _dead_centers(net: ScaledNetwork, rows: Dataset) -> str | None:
-    values = net.design(rows.inputs[:: -(-len(rows) * len(net) // 10_000_000)])[:, : len(net)]
-    effects = np.ptp(values, axis=0) * np.abs(net.weights[: len(net)]).max(axis=1)
-    dead = np.count_nonzero(effects < 1e-4)
-    if not dead or len(net) == 1:
+def _dead_centers(problem: Problem, network: Network, X: Floats) -> str | None:
+    values = network.activations(X[:: 1 + len(X) * network.n_centers // 10_000_000])
+    effects = np.ptp(values, axis=0) * _weight_sizes(problem, network).max(axis=1)
+    dead = np.count_nonzero(effects < _NO_EFFECT)
+    if not dead or network.n_centers == 1:
         return None
     return (
-        f"Dead centres: {dead} of {len(net)} make no difference on the training rows, but "
-        "cost cycles and flash. Ask for fewer."
+        f"Dead centres: {dead} of {network.n_centers} make no difference on the training rows, "
+        "but cost cycles and flash. Ask for fewer."
     )
 
 
-def _bad_conditioning(net: ScaledNetwork, rows: Dataset, sums: Floats) -> str | None:
+def _weight_sizes(problem: Problem, network: Network) -> Floats:
+    """In deviations of each output."""
+    return np.abs(network.weights) / np.where(problem.output_spread, problem.output_spread, 1)
+
+
+def _bad_conditioning(problem: Problem, network: Network, sums: Floats) -> str | None:
     size = max(1.0, float(np.ptp(sums, axis=0).max()))
-    ratio = np.abs(net.weights[: len(net)]).sum(axis=0).max() / size
+    ratio = _weight_sizes(problem, network).sum(axis=0).max() / size
     if ratio < 1000:
         return None
     return (

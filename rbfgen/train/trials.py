@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from rbfgen.arrays import Floats, Ints
-from rbfgen.train.dataset import Dataset
+from rbfgen.model.provenance import HeldOut
+from rbfgen.train.dataset import Dataset, Fold
 from rbfgen.train.scaled_network import Family, ScaledNetwork
 
 # Multiples of 4 suit the kernels, which take centres a few at a time.
@@ -30,27 +31,26 @@ def rough_cycles(family: Family, size: int, n_sums: int) -> tuple[float, float]:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """One family at one size, fitted to each fold."""
+class Validated:
+    """The answers for held-out rows, each from a fit that did not see it."""
 
-    size: int
-    nets: Sequence[ScaledNetwork]
     held_out: Dataset
-    sums: Floats  # for each held-out row, from the network that did not see it
+    sums: Floats
     across: Ints  # for each held-out row, that of its Fold
-    variances: Floats  # of the held-out targets, against which R² is measured
+    variances: Floats  # of the targets, against which R² is measured
 
-    @property
-    def family(self) -> Family:
-        return self.nets[0].family
-
-    @property
-    def kind(self) -> tuple[str, bool, int]:
-        return self.family.kind
-
-    @property
-    def cost(self) -> float:
-        return sum(rough_cycles(self.family, self.size, self.held_out.n_sums))
+    @classmethod
+    def of(cls, folds: Sequence[Fold], sums: Floats, kind: HeldOut) -> "Validated":
+        parts = [fold.held_out for fold in folds]
+        held_out = Dataset.joined(parts)
+        variances = held_out.variances
+        if kind == "blocks" and not held_out.classify:
+            # Any two drifts seem related. So a log is scored as each block would be on its own.
+            variances = np.average([part.variances for part in parts], 0, list(map(len, parts)))
+        elif kind == "levels":  # the outer levels are never held out, but are part of the spread
+            variances = Dataset.joined([folds[0].train, parts[0]]).variances
+        across = np.repeat([fold.across for fold in folds], list(map(len, parts)))
+        return Validated(held_out, sums, across, variances)
 
     @cached_property
     def losses(self) -> Floats:
@@ -71,11 +71,31 @@ class Trial:
     def exact(self) -> bool:
         return self.loss <= self.held_out.negligible_loss
 
-    def matches(self, other: "Trial", widest_tie: float = WIDEST_TIE) -> bool:
+    def matches(self, other: "Validated", widest_tie: float = WIDEST_TIE) -> bool:
         """No worse than the other, give or take a standard error of their difference."""
         noise = np.std(self.losses - other.losses) / np.sqrt(len(self.losses))
         slack = float(np.clip(noise, NARROWEST_TIE * other.loss, widest_tie * other.loss))
         return self.loss <= other.loss + max(slack, self.held_out.negligible_loss)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial(Validated):
+    """One family at one size, fitted to each fold."""
+
+    size: int
+    nets: Sequence[ScaledNetwork]
+
+    @property
+    def family(self) -> Family:
+        return self.nets[0].family
+
+    @property
+    def kind(self) -> tuple[str, bool, int]:
+        return self.family.kind
+
+    @property
+    def cost(self) -> float:
+        return sum(rough_cycles(self.family, self.size, self.held_out.n_sums))
 
 
 def most_accurate(trials: Sequence[Trial]) -> Trial:
@@ -86,7 +106,7 @@ def cheapest_good(trials: Sequence[Trial]) -> Trial:
     """The cheapest trial within noise of the best."""
     best = most_accurate(trials)
     smallest = min(trials, key=lambda trial: trial.cost)
-    if best.explained < _MOSTLY_NOISE:
+    if best.held_out.explained(best.sums, best.held_out.variances) < _MOSTLY_NOISE:
         # Of many networks fitted to noise, the best gains about two standard errors by luck.
         gains = smallest.losses - best.losses
         if best.explained < 0 or gains.mean() < 2 * gains.std() / np.sqrt(len(gains)):

@@ -1,0 +1,120 @@
+"""What a ladder of networks is fitted to, and the points that check each of them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.stats import qmc
+
+from rbfgen.arrays import Floats, Ints
+from rbfgen.model.typical import rows_between
+from rbfgen.train.dataset import Dataset, Fold
+from rbfgen.train.exact.gaussians import Gaussians, Points
+from rbfgen.train.exact.guides import Guide
+from rbfgen.train.exact.ladder import Rung, climb
+from rbfgen.train.problem import Problem
+from rbfgen.train.trials import Validated
+
+# For some standardised targets, the error of each that counts as 1.
+Allowances = Callable[[Floats], Floats]
+
+_GUIDE_POINTS = (0, 512, 2048, 8192)  # by the number of inputs; the last holds for more
+_MAX_ROWS = 20_000
+_MIN_ROOM = 0.5  # of an allowance, left for the network where the guide itself is in doubt
+
+
+@dataclass(frozen=True)
+class Goal:
+    axes: Ints  # the standardised inputs that are used
+    points: Points
+    checks: tuple[Points, ...]
+    max_size: int
+    validate: Callable[[Gaussians], Validated]
+
+    def ladder(self, seed: int, *, linear: bool, for_worst: bool) -> Iterator[Rung]:
+        def check(fit: Gaussians) -> float:
+            errors = [points.errors(fit(points.inputs)) for points in self.checks]
+            return float(max(e.max() if for_worst else np.sqrt(np.mean(e**2)) for e in errors))
+
+        rng = np.random.default_rng(seed)
+        return climb(
+            self.points, check, rng, linear=linear, for_worst=for_worst, max_size=self.max_size
+        )
+
+
+def as_points(rows: Dataset, axes: Ints, allowances: Allowances) -> Points:
+    return Points(rows.inputs[:, axes], rows.targets, allowances(rows.targets), rows.clip)
+
+
+def goal_of_rows(problem: Problem, axes: Ints, allowances: Allowances, weighted: bool) -> Goal:
+    """For rows that lie densely enough to speak for themselves. One fold checks the fit."""
+    rows = problem.rows.sample(_MAX_ROWS, np.random.default_rng(0))
+    hold_out = problem.hold_out.take(rows.places)
+    train, held = rows.take(hold_out.trained[:, -1]), rows.take(hold_out.held[:, -1])
+    points = as_points(train, axes, allowances)
+    if weighted:
+        points = replace(points, allowances=points.allowances / np.sqrt(train.weights)[:, None])
+
+    def validate(fit: Gaussians) -> Validated:
+        return Validated.of([Fold(train, held)], fit(held.inputs[:, axes]), hold_out.kind)
+
+    checks = [as_points(held, axes, allowances)] + ([] if weighted else [points])
+    return Goal(axes, points, tuple(checks), len(train) // (2 * len(axes) + 2), validate)
+
+
+def goal_of_guide(
+    problem: Problem, guide: Guide, at_rows: Allowances, between: Allowances, *, exact_rows: bool
+) -> Goal:
+    """With `exact_rows`, the network is held to the rows themselves, and not to the guide's
+    values there, and it leaves room for the guide's own error between them."""
+    rng, axes = np.random.default_rng(0), guide.axes
+    rows = problem.rows.sample(_MAX_ROWS, rng)
+    real = as_points(rows, axes, at_rows)
+    if not exact_rows:
+        real = replace(real, targets=guide.function(real.inputs))
+    fills_box = len(axes) == 1 or bool(problem.hold_out.design.grid)
+
+    def draw() -> Points:
+        inputs = _spread(real.inputs, fills_box, rng)
+        targets = guide.function(inputs)
+        allowances = between(targets)
+        if exact_rows and guide.interpolates:
+            doubts = np.zeros_like(problem.rows.targets)
+            np.maximum.at(doubts, guide.validated.held_out.places, guide_errors(problem, guide))
+            doubts = doubts[KDTree(problem.rows.inputs[:, axes]).query(inputs)[1]]
+            allowances = np.sqrt(
+                np.maximum(allowances**2 - doubts**2, (_MIN_ROOM * allowances) ** 2)
+            )
+        return Points(inputs, targets, allowances, rows.clip)
+
+    def validate(fit: Gaussians) -> Validated:
+        """Each row counts with the guide's error without it, or the network's if that is larger."""
+        found = guide.validated
+        own, targets = fit(found.held_out.inputs[:, axes]), found.held_out.targets
+        is_worse = np.abs(own - targets) > np.abs(found.sums - targets)
+        return replace(found, sums=np.where(is_worse, own, found.sums))
+
+    return Goal(axes, real.joined(draw()), (real, draw()), 256, validate)
+
+
+def guide_errors(problem: Problem, guide: Guide) -> Floats:
+    """Between rows, as far as the held-out ones show. Leaving out a level doubles the step there,
+    and an interpolation's error at least doubles with it."""
+    errors = np.abs(guide.validated.sums - guide.validated.held_out.targets)
+    return errors / 2 if guide.interpolates and problem.hold_out.kind == "levels" else errors
+
+
+def _spread(inputs: Floats, fills_box: bool, rng: np.random.Generator) -> Floats:
+    """Points between the rows: as dense as those are, and also all over the box that they fill."""
+    n_axes = inputs.shape[1]
+    count = _GUIDE_POINTS[min(n_axes, len(_GUIDE_POINTS) - 1)]
+    if not fills_box:
+        return rows_between(inputs, count, rng)
+    # A little more than the box, so that the network holds up to the end of each accepted range.
+    shares = qmc.Sobol(n_axes, seed=rng).random(count) * 1.01 - 0.005
+    spread = inputs.min(axis=0) + shares * np.ptp(inputs, axis=0)
+    for axis, column in enumerate(inputs.T):
+        levels = np.unique(column)
+        spread[::2, axis] = np.interp(shares[::2, axis], np.linspace(0, 1, len(levels)), levels)
+    return np.asarray(spread)
