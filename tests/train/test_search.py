@@ -52,20 +52,20 @@ def test_fine_ripples_are_found():
     assert model.summary_.validation["r2"][0] > 0.98
 
 
-def test_a_default_model_of_heavy_tails_exports_in_q15():
+def test_a_model_is_held_back_for_q15_only_if_that_is_asked_for():
     X = np.exp(1.5 * np.random.default_rng(0).normal(size=(MANY, 1)))
     y = np.log(X[:, 0]) + noise(MANY, 0.1)
 
     def bound(**options):
-        model = RBFRegressor(6, widths="per_center", **options).fit(X, y)
+        model = RBFRegressor(6, widths="per_center", curves=False, **options).fit(X, y)
         generated = generate(model.network_, ExportOptions("cortex-m0", "q15", tolerance=1))
         return model, generated.accuracy.figure, generated.program.bound[0] / np.ptp(y)
 
-    model, error, guaranteed = bound()
+    model, error, guaranteed = bound(precision="q15")
     assert error <= 0.005 and guaranteed <= 0.02
     assert model.score(X, y) > 0.85
-    assert 'precision="float32"' in diagnoses(model)
-    assert bound(precision="float32")[2] > 0.02
+    free, _, guaranteed = bound()
+    assert guaranteed > 0.02 and free.score(X, y) > model.score(X, y)
 
 
 @pytest.mark.parametrize("method", ["classic", "refined"])
