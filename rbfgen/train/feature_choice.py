@@ -14,8 +14,9 @@ from rbfgen.train.feature_costs import Cost, FeatureCosts
 
 # Chosen by cross-validation on the training parts of three public recordings, and on five kinds of
 # generated ones. Accuracy is flat around each of these, and falls from a cycle weight of 0.3 on.
-_NOISE = 0.02  # of each feature's variance: new recordings drift, so prefer features that agree
+_NOISE = 0.03  # of each feature's variance: new recordings drift, so prefer features that agree
 _CYCLE_WEIGHT = 0.15  # 10 % more cycles must take 1.5 % off the stand-in's error
+_FEATURE_WEIGHT = 0.005  # and each feature 0.5 %, for its flash and for what a network may overfit
 _ERROR_FLOOR = 0.02  # of the targets' variance
 MAX_FEATURES = 32
 
@@ -68,6 +69,7 @@ def choose_features(evidence: Evidence, costs: FeatureCosts, allowance: Cost, mo
         errors = unexplained - np.square(products).sum(axis=0) / variances
         # Akaike's penalty takes away what so many terms would explain by chance.
         expected = errors * np.exp(2 * len(factor) / n_rows) + _ERROR_FLOOR
+        expected *= np.exp(_FEATURE_WEIGHT * (chosen.sum() + np.tile(~chosen, 2)))
         scores = np.where(is_open, expected * cost[:, 0] ** _CYCLE_WEIGHT, np.inf)
         term = int(scores.argmin())
         chosen = chosen | (np.arange(n_features) == term % n_features)
