@@ -54,7 +54,8 @@ class _Word(click.Choice[str]):
     type=click.IntRange(0, 1024),
     default=0,
     metavar="N",
-    help="Predict the next outputs from the last N samples of inputs and outputs.",
+    help="Predict the next outputs from the last N samples of inputs and outputs, fitted to free "
+    "runs. For an output that the device cannot measure, use --window.",
 )
 @click.option("--window", type=int, metavar="N", help="The inputs are features of N samples.")
 @click.option("--hop", type=int, metavar="N", help="Samples from window to window; by default N.")
@@ -75,7 +76,7 @@ class _Word(click.Choice[str]):
 @click.option("--standardize/--no-standardize", default=True, help="Scale inputs to deviation 1.")
 @click.option(
     "--drop-inputs/--keep-inputs",
-    default=None,
+    default=True,
     help="Drop inputs that do not matter. The default, except with --lags.",
 )
 @click.option("--linear/--no-linear", default=None, help="Add a linear term, as --lags does.")
@@ -92,7 +93,6 @@ def command(
     task: str,
     weight: str | None,
     balanced: bool,
-    time_ordered: bool,
     group: str | None,
     clip: tuple[str, ...],
     keep_outliers: bool,
@@ -100,7 +100,6 @@ def command(
     window: int | None,
     hop: int | None,
     label_from_name: bool,
-    drop_inputs: bool | None,
     linear: bool | None,
     reading: ReadOptions,
     as_json: bool,
@@ -113,10 +112,7 @@ def command(
     """
     settings = Settings(
         class_weight="balanced" if balanced else None,
-        time_ordered=time_ordered or lags > 0,
-        # An input can matter little over one step, and yet steer a long run.
-        drop_inputs=not lags if drop_inputs is None else drop_inputs,
-        linear=(lags > 0 or "auto") if linear is None else linear,
+        linear="auto" if linear is None else linear,
         **options,
     )
     check_destination(output, *data)

@@ -116,6 +116,18 @@ def describe(network: Network, summary: Summary, n_rows: int, output: Path) -> d
     }
 
 
+def _titled_scores(result: dict[str, Any]) -> dict[str, Any]:
+    training, validation = result["training"], result["validation"]
+    if "one_step" not in validation:
+        return {"training": training, "validation": validation}
+    return {
+        "training, free run": training,
+        "validation, free run": validation,
+        "validation, one step": validation["one_step"],
+        "validation, free run of linear ARX": validation["linear"],
+    }
+
+
 def print_summary(result: dict[str, Any]) -> None:
     widths = {
         "shared": "shared widths",
@@ -140,9 +152,9 @@ def print_summary(result: dict[str, Any]) -> None:
         print_table(
             ["output", "", "RMSE", "worst error", "R²"],
             [
-                [name, part, *(f"{result[part][key][index]:.5g}" for key in keys)]
+                [name, title, *(f"{scores[key][index]:.5g}" for key in keys)]
                 for index, name in enumerate(result["outputs"])
-                for part in parts
+                for title, scores in _titled_scores(result).items()
             ],
         )
     click.echo(f"Validated {result['validation']['description']}.")

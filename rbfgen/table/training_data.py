@@ -26,7 +26,7 @@ from rbfgen.table.labels import (
     names_a_class,
     read_labels,
 )
-from rbfgen.table.lags import build_lagged_rows
+from rbfgen.table.lags import NO_CLASSES, build_lagged_rows
 from rbfgen.table.options import DEFAULT_READING, ReadOptions
 from rbfgen.table.runs import number_groups, number_runs
 from rbfgen.table.table import Table
@@ -66,8 +66,10 @@ def read_training_data(
         raise InputError("task must be auto, regression or classification, and lags at least 0.")
     if lags and framing:
         raise InputError("give --lags or --window, not both.")
-    if label_from_name and (predict or lags or task == "regression"):
-        raise InputError("--label-from-name goes with none of --predict, --lags and regression.")
+    if lags and (label_from_name or task == "classification"):
+        raise InputError(NO_CLASSES)
+    if label_from_name and (predict or task == "regression"):
+        raise InputError("--label-from-name goes with neither --predict nor regression.")
     with open_table(paths, reading) as table:
         given = {"--predict": predict, "--features": features, "--ignore": ignore}
         given |= {"--weight": weight or (), "--group": group or ()}
@@ -117,7 +119,7 @@ def read_training_data(
         elif lags:
             sample = inputs + outputs
             samples = np.column_stack([field.numbers for field in sample])
-            rows, X = build_lagged_rows(table, sample, samples, usable, lags)
+            rows, X = build_lagged_rows(table, sample, samples, usable, lags, groups)
             input_names = lagged_names(input_names + output_names, lags)
         else:
             X = _matrix(inputs, rows)
@@ -178,7 +180,9 @@ def _choose_task(
     """The labels, if the task is classification."""
     field, only_regression = outputs[0], lags > 0 or len(outputs) > 1
     if task == "classification" and only_regression:
-        raise InputError("--task classification takes one --predict column, and no --lags.")
+        raise InputError("--task classification takes one --predict column.")
+    if lags and field.kind == "text":
+        table.missing_numbers(field, f" {NO_CLASSES}")
     if task == "regression" or only_regression:
         return None
     if task == "auto":

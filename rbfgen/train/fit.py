@@ -12,6 +12,7 @@ from rbfgen.train.budget import Budget
 from rbfgen.train.classic_search import ClassicSearch
 from rbfgen.train.exact.clean import fit_clean, suits_exact_fit
 from rbfgen.train.exportable import finish_exportable, quantisation_loss
+from rbfgen.train.plant import train_plant
 from rbfgen.train.problem import Examples, Problem
 from rbfgen.train.refined_search import RefinedSearch
 from rbfgen.train.search import Search, on_one_thread
@@ -24,6 +25,8 @@ _FINALISTS = 3
 
 
 def train(examples: Examples, settings: Settings) -> Trained:
+    if examples.lags:
+        return on_one_thread(train_plant, examples, settings)
     if examples.starts is not None:
         return on_one_thread(train_on_windows, examples, settings, _train)
     return on_one_thread(_train, examples, settings)

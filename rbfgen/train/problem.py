@@ -12,7 +12,6 @@ from rbfgen.model.curve import Curves, through_curves
 from rbfgen.model.hold_out import HoldOut, at_random, find_hold_out
 from rbfgen.model.limits import MAX_INPUTS, MAX_OUTPUTS, check_count
 from rbfgen.model.ranges import with_input_ranges
-from rbfgen.model.series import last_outputs
 from rbfgen.model.window import Window
 from rbfgen.train.dataset import Dataset
 from rbfgen.train.scaled_network import ScaledNetwork
@@ -81,7 +80,7 @@ class Examples:
             check_count("outputs", values.shape[1], MAX_OUTPUTS)
             outputs = describe_columns(values, output_names, prefix="y")
             outputs = _clipping(outputs, clip)
-            values = np.clip(values, *_clip_limits(outputs))
+            values = np.clip(values, *clip_limits(outputs))
             return cls(
                 X, values, inputs, outputs, None, sample_weight, lags, groups, window, starts
             )
@@ -121,7 +120,7 @@ def _clipping(
     return tuple(columns.values())
 
 
-def _clip_limits(outputs: Sequence[Column]) -> Floats:
+def clip_limits(outputs: Sequence[Column]) -> Floats:
     return np.transpose([c.accepted if c.clips else (-np.inf, np.inf) for c in outputs])
 
 
@@ -154,7 +153,7 @@ class Problem:
 
         self.input_curves: Curves = ()
         self.output_curves: Curves = ()
-        self.offset, spread = _moments(X, weights)
+        self.offset, spread = moments(X, weights)
         self.varying = np.flatnonzero(spread)
         if not len(self.varying):
             raise InputError("every input is constant, so there is nothing to predict from.")
@@ -169,15 +168,13 @@ class Problem:
 
         classify = examples.classes is not None
         self.output_mean, self.output_spread = np.zeros(1), np.ones(1)
-        self.carried = _carried_outputs(examples, settings, self.varying)
         clip = None
         if not classify:
-            y = y if self.carried is None else y - X @ self.carried
-            self.output_mean, self.output_spread = _moments(y, weights)
+            self.output_mean, self.output_spread = moments(y, weights)
             spread = np.where(self.output_spread, self.output_spread, 1)
             y = (y - self.output_mean) / spread * (self.output_spread > 0)
             if any(column.clips for column in examples.outputs):
-                clip = (_clip_limits(examples.outputs) - self.output_mean) / spread
+                clip = (clip_limits(examples.outputs) - self.output_mean) / spread
         elif settings.class_weight == "balanced":
             weights = weights * (y @ (1 / (weights @ y)))
         negligible = examples.close_enough or _NEGLIGIBLE_LOSS[classify]
@@ -191,7 +188,7 @@ class Problem:
         return through_curves(self.output_curves, targets * self.output_spread + self.output_mean)
 
     def standardised_sums(self, network: Network, X: Floats) -> Floats:
-        sums = network.uncurved_sums(X) - (0 if self.carried is None else X @ self.carried)
+        sums = network.uncurved_sums(X)
         return np.asarray(
             (sums - self.output_mean) / np.where(self.output_spread, self.output_spread, 1)
         )
@@ -220,9 +217,6 @@ class Problem:
         weights = net.weights * self.output_spread
         bias = weights[-1] + self.output_mean
         linear = slots.T @ (weights[size:-1] / common[:, None]) if family.linear else None
-        if linear is not None and self.carried is not None:
-            linear += self.carried / np.where(scale, scale, 1)[:, None]
-            bias += self.offset @ self.carried
         return Network(
             inputs=self.inputs,
             layer=Layer(
@@ -234,20 +228,8 @@ class Problem:
             classes=examples.classes,
             basis=family.basis,
             linear=linear,
-            lags=examples.lags,
             window=examples.window,
         )
-
-
-def _carried_outputs(examples: Examples, settings: Settings, varying: Array) -> Floats | None:
-    """For a time series, the matrix that picks the last outputs from a row. Only the change from
-    them is fitted, so that the priors draw the model towards repeating the last value."""
-    if not (examples.lags and settings.needs_linear) or settings.drop_inputs or settings.projection:
-        return None
-    if any(column.clips for column in examples.outputs):  # the limits are not those of a change
-        return None
-    kept = np.diag(np.isin(np.arange(len(examples.inputs)), varying).astype(np.float64))
-    return last_outputs(kept, examples.lags, len(examples.outputs))
 
 
 def _merge_repeats(examples: Examples) -> tuple[Ints, Floats]:
@@ -281,7 +263,7 @@ def _hold_out(examples: Examples, rows: Ints, settings: Settings) -> HoldOut:
     )
 
 
-def _moments(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def moments(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Each column's mean and deviation, without overflow. Rounding noise counts as constant."""
     low, span = values.min(axis=0), np.ptp(values, axis=0)
     span[span <= np.maximum(1e-14 * np.abs(low), 1e-300)] = 0

@@ -46,9 +46,6 @@ def reduce(
 def fit_to_network(
     large: Network, X: ArrayLike, y: ArrayLike | None, settings: Settings
 ) -> Trained:
-    if large.lags:
-        linear = settings.linear == "auto" or settings.linear
-        settings = replace(settings, time_ordered=True, drop_inputs=False, linear=linear)
     return train(on_one_thread(_examples, large, X, y, settings), settings)
 
 
@@ -74,7 +71,9 @@ def _examples(large: Network, X: ArrayLike, y: ArrayLike | None, settings: Setti
         count = int(np.clip(len(rows) // 4, 200, _ENOUGH_ROWS))
         weight = _SHARE_BESIDE_TRUTH * len(rows) / count
     extra = _between(large, rows, count, np.random.default_rng(settings.seed))
-    extra = extra[:0] if settings.time_ordered else extra  # they would have no place in time
+    extra = (
+        extra[:0] if settings.time_ordered or large.lags else extra
+    )  # they have no place in time
     classes = large.classes
     if classes:
         rule: Literal["binary", "argmax"] = "binary" if len(classes.labels) == 2 else "argmax"

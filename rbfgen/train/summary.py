@@ -1,6 +1,6 @@
 """How good a trained network is, and in plain words what is wrong with it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,16 +16,13 @@ from rbfgen.train.trials import Validated
 
 # {"accuracy": share}, or "rmse", "r2" and "worst_error" with an entry for each output.
 # Validation's also say what was "held_out", and give a "description" of that.
+# With lags they are of a free run, and hold the Scores of "one_step" and of the "linear" model.
 Scores: TypeAlias = dict[str, Any]
 
 _MAX_ROWS = 50_000
 _NO_EFFECT = 1e-7  # in deviations of the output; an exact fit has centres that matter at 1e-5
 _HANDFUL = 8  # so few rows are passed through on purpose
 _MIN_EXPLAINED = 0.1  # choosing the best of many networks explains about this much of pure noise
-_OF_THE_CHANGE = (
-    "R² is that of the change from the last sample. For the error over a free run, "
-    "use `rbfgen evaluate` on a later log."
-)
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,8 @@ class Summary:
 
     @property
     def as_stored(self) -> Validation:
-        return Validation(**{key: value for key, value in self.validation.items() if key != "r2"})
+        stored = self.validation.keys() & {field.name for field in fields(Validation)}
+        return Validation(**{key: self.validation[key] for key in stored})
 
 
 @dataclass(frozen=True)
@@ -86,13 +84,13 @@ def summarise(
     used = zip(network.input_names, network.layer.used_inputs, strict=True)
     diagnoses = [
         _fewer_centers(settings, network),
-        _nothing_learned(validated) if problem.carried is None else _OF_THE_CHANGE,
+        _nothing_learned(validated),
         _overfitting(float(rows.losses(sums).mean()), validated) if len(rows) > _HANDFUL else None,
-        _underfitting(rows, sums, validated) if problem.carried is None else None,
+        _underfitting(rows, sums, validated),
         _missed_classes(network, validated, settings),
         _dead_centers(problem, network, X),
         _bad_conditioning(problem, network, sums),
-        _slow_floats(settings),
+        slow_floats(settings),
     ]
     return Summary(
         _scores(problem, rows, sums, rows.variances),
@@ -178,7 +176,7 @@ def _missed_classes(network: Network, validated: Validated, settings: Settings) 
     )
 
 
-def _slow_floats(settings: Settings) -> str | None:
+def slow_floats(settings: Settings) -> str | None:
     if not settings.has_budget or settings.precision or settings.basis != "gaussian":
         return None
     if find_target(str(settings.target)).has_fpu:

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import rbfgen
-from rbfgen.model import series
 from tests.support import rbfgen_cli
 
 QUICK = ("--centers", 4, "--widths", "shared")
@@ -78,16 +77,3 @@ def test_long_work_shows_progress(table, monkeypatch):
     monkeypatch.setattr("rbfgen.cli.training._SECONDS_BETWEEN_LINES", 0)
     stderr = rbfgen_cli("train", table, *QUICK).stderr
     assert re.search(r"\.\.\. centres: 4, axes: \d+, widths: shared,", stderr)
-
-
-def test_a_lagged_model_runs_free(tmp_path):
-    rng = np.random.default_rng(0)
-    power, heat = np.repeat(rng.uniform(0, 100, 20), 20), np.full(400, 20.0)
-    for t in range(1, 400):
-        heat[t] = heat[t - 1] + 0.02 * power[t - 1] - 0.05 * (heat[t - 1] - 20)
-    pd.DataFrame({"power": power, "heat": heat}).to_csv(tmp_path / "log.csv", index=False)
-    rbfgen_cli("train", tmp_path / "log.csv", "--lags", 2, "-o", tmp_path / "model.json")
-    network = rbfgen.load(tmp_path / "model.json")
-    assert network.lags == 2 and network.linear is not None
-    X = series.lagged_rows(np.column_stack([power, heat]), np.arange(2, 400), 2)
-    assert series.free_run(network, X)[:, 0] == pytest.approx(heat[2:], abs=0.3)

@@ -30,7 +30,7 @@ _WITHIN_NOISE = 1.05
 def suits_exact_fit(problem: Problem, settings: Settings) -> bool:
     """A user who shapes the network, or gives it a budget, gets the usual search."""
     examples = problem.examples
-    is_plain = not (examples.classes or examples.lags or examples.is_imitation)
+    is_plain = not (examples.classes or examples.is_imitation)
     return is_plain and settings.leaves_shape_open and not settings.has_budget
 
 

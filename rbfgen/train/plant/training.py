@@ -1,0 +1,220 @@
+"""From a log to a network: which model is chosen, and what the summary says of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+
+import numpy as np
+
+from rbfgen.arrays import Floats, Ints
+from rbfgen.errors import CheckFailed, InputError
+from rbfgen.model import TrainedFor, metrics
+from rbfgen.model.novelty import fit_novelty_layer
+from rbfgen.train.budget import Budget
+from rbfgen.train.plant.chip import Finalist, exported, largest_within
+from rbfgen.train.plant.log import Log
+from rbfgen.train.plant.search import Search, Trial
+from rbfgen.train.problem import Examples, Problem
+from rbfgen.train.settings import Settings
+from rbfgen.train.summary import Scores, Summary, Trained, slow_floats
+from rbfgen.train.trials import WIDEST_TIE
+
+# The settings that are followed, or that only allow what is not done anyway. The rest are refused.
+_TAKEN = {"n_centers", "target", "precision", "max_cycles", "max_flash", "seed", "n_jobs"}
+_TAKEN |= {"time_ordered", "drop_inputs", "curves"}
+_DONE_ANYWAY = {"linear": True, "widths": "shared", "init": "grow"}
+_OPTIONS = {
+    "n_init": "starts",
+    "n_axes": "axes",
+    "linear": "no-linear",
+    "standardize": "no-standardize",
+}
+# A step of the descent takes time in the square of the parameters. The second is for a search that
+# chooses its own size. Finding the poles takes time in the cube of the outputs that are fed back.
+_MAX_PARAMETERS, _MAX_SEARCHED_PARAMETERS, _MAX_FED_BACK = 2000, 600, 256
+_UNPREDICTABLE = 0.7  # of the variance is left in a free run
+_CHAOTIC_GAIN = 4  # and yet fitting single steps halves their error
+
+
+def train_plant(examples: Examples, settings: Settings) -> Trained:
+    _check(examples, settings)
+    log = Log(examples, settings.time_ordered)
+    problem = Problem(log.examples, settings)
+    budget = Budget(problem, settings) if settings.has_budget else None
+    search, notes = _with_saturation(Search(log, settings))
+    trials = _trials(search, budget)
+    if min(trial.loss for trial in trials) > _UNPREDICTABLE * search.log.y.var(axis=0).mean():
+        search, trials, note = _when_unpredictable(search, trials, budget)
+        notes.append(note)
+    chosen = _choose(search, trials, budget)
+
+    network = chosen.model.network(search.log)
+    used = zip(network.input_names, network.layer.used_inputs, strict=True)
+    summary = Summary(
+        *_scores(search, chosen),
+        len(search.held_rows),
+        tuple(name for name, is_used in used if not is_used),
+        tuple(
+            filter(None, [*notes, _why_linear(trials, chosen), chosen.note, slow_floats(settings)])
+        ),
+        chosen.price,
+    )
+    precision = chosen.price.precision if chosen.price else settings.precision
+    network = replace(
+        network,
+        novelty_layer=examples.novelty_layer
+        or fit_novelty_layer(problem.X, settings.seed, problem.hold_out),
+        validation=None if examples.is_imitation else summary.as_stored,
+        trained_for=TrainedFor(settings.target, precision),
+    )
+    return Trained(network, summary)
+
+
+def _check(examples: Examples, settings: Settings) -> None:
+    for name in (field.name for field in fields(settings) if field.name not in _TAKEN):
+        usual = getattr(Settings(), name)
+        if getattr(settings, name) not in (usual, _DONE_ANYWAY.get(name, usual)):
+            option = _OPTIONS.get(name, name.replace("_", "-"))
+            raise InputError(
+                f"--{option} does not go with --lags, which adds Gaussians to a linear model and "
+                "fits both to free runs. Leave it out."
+            )
+    if (fed_back := examples.lags * len(examples.outputs)) > _MAX_FED_BACK:
+        raise InputError(
+            f"--lags feeds back {fed_back:,} past outputs, past the limit of {_MAX_FED_BACK}. "
+            "Give fewer lags, and log at a lower rate if they must span a long delay."
+        )
+    asked = 0 if settings.n_centers == "auto" else settings.n_centers
+    if asked > (most := _most_centers(examples, _MAX_PARAMETERS)):
+        remedy = f"at most --centers {most}" if most > 0 else "fewer lags or columns"
+        raise InputError(f"--lags fits up to {_MAX_PARAMETERS:,} parameters. Give {remedy}.")
+
+
+def _most_centers(examples: Examples, parameters: int) -> int:
+    n_inputs, n_outputs = len(examples.inputs), len(examples.outputs)
+    return (parameters - (n_inputs + 1) * n_outputs - n_inputs) // (n_inputs + n_outputs)
+
+
+def _with_saturation(search: Search) -> tuple[Search, list[str]]:
+    """An output that seems to saturate is clipped there, if the linear model gains by it."""
+    notes: list[str] = []
+    if search.log.examples.is_imitation:
+        return search, notes
+    settings = search.settings
+    for index, column in search.log.clipped_where_saturated():
+        examples = search.log.examples
+        outputs = (*examples.outputs[:index], column, *examples.outputs[index + 1 :])
+        clipped = Search(Log(replace(examples, outputs=outputs), settings.time_ordered), settings)
+        if (1 + WIDEST_TIE) * clipped.linear.loss < search.linear.loss:
+            search = clipped
+            low, high = column.accepted
+            ends = " and ".join(f"{x:g}" for x in (low, high) if x in (column.low, column.high))
+            notes.append(
+                f"{column.name!r} saturates at {ends} in the log, so the model clips it to "
+                f"{low:g}:{high:g}. If the plant can go further, give --clip with its true limits."
+            )
+    return search, notes
+
+
+def _trials(search: Search, budget: Budget | None) -> list[Trial]:
+    examples, most = search.log.examples, search.settings.n_centers
+    if most == "auto":
+        most = min(examples.max_centers, _most_centers(examples, _MAX_SEARCHED_PARAMETERS))
+    elif budget:  # a size that was asked for is not lowered to fit
+        budget = None
+
+    def allowed(size: int, wanted: int) -> int:
+        wanted = min(wanted, most)
+        return largest_within(budget, search, size, wanted) if budget and wanted > size else wanted
+
+    return search.run(allowed)
+
+
+def _when_unpredictable(
+    search: Search, trials: list[Trial], budget: Budget | None
+) -> tuple[Search, list[Trial], str]:
+    """No model follows a chaotic plant for long, but one can be exact over a few steps."""
+    note = "In a free run, no model does much better than a constant. "
+    stepwise = Search(search.log, search.settings, one_step=True)
+    others = _trials(stepwise, budget)
+    best = min(trials, key=search.error)
+    if _CHAOTIC_GAIN * min(map(stepwise.error, others)) < best.one_step_loss:
+        note += "This one is fitted to single steps, so use it only a few steps ahead."
+        return stepwise, others, note
+    note += "Check that the log has the inputs that drive the plant, and that they vary enough."
+    return search, trials, note
+
+
+def _choose(search: Search, trials: Sequence[Trial], budget: Budget | None) -> Finalist:
+    """The first trial by preference that suits the chip, unless rounding makes another better."""
+    settings, finalists = search.settings, list[Finalist]()
+
+    def error_on_chip(finalist: Finalist) -> float:
+        fits = not (budget and finalist.price) or budget.share(finalist.price) <= 1
+        return search.error(finalist.trial) + finalist.rounding_loss if fits else np.inf
+
+    for trial in _by_preference(search, trials):
+        if finalists and min(map(error_on_chip, finalists)) < (1 + WIDEST_TIE) * search.error(
+            trial
+        ):
+            continue
+        finalists.append(exported(search, trial, budget))
+        if not (budget or settings.precision) or trial.size == settings.n_centers:
+            break
+    best = min(finalists, key=error_on_chip)
+    if budget and error_on_chip(best) == np.inf:
+        if prices := [finalist.price for finalist in finalists if finalist.price]:
+            raise budget.refusal(min(prices, key=budget.share))
+        raise CheckFailed(str(best.note))
+    return best
+
+
+def _by_preference(search: Search, trials: Sequence[Trial]) -> Iterator[Trial]:
+    """The trials that are no worse than the ARX model, which is one of them."""
+    asked = search.settings.n_centers
+    good = [
+        trial
+        for trial in sorted(trials, key=search.error)
+        if search.error(trial) <= search.error(search.arx)
+        and (asked == "auto" or trial.size in (0, asked))
+    ]
+    if asked != "auto":
+        first = max(good, key=lambda trial: trial.size)
+    else:  # a budget is there to be spent; otherwise the smallest within noise of the best
+        tie = 1 if search.settings.has_budget else 1 + WIDEST_TIE
+        tied = [trial for trial in good if search.error(trial) <= tie * search.error(good[0])]
+        first = min(tied, key=lambda trial: trial.size)
+    yield first
+    yield from (trial for trial in good if trial is not first)
+
+
+def _why_linear(trials: Sequence[Trial], chosen: Finalist) -> str | None:
+    if chosen.trial.size or not trials[-1].size:
+        return None
+    return f"The model is linear: up to {trials[-1].size} centres did not improve its free run."
+
+
+def _scores(search: Search, chosen: Finalist) -> tuple[Scores, Scores]:
+    """Those of training and of validation."""
+    log, runs, trial = search.log, search.whole_log, chosen.trial
+    training = _measures(log, search.free_run(chosen.model, runs), runs.rows)
+    training["one_step"] = _measures(log, chosen.model.predictor(log)(log.X[runs.rows]), runs.rows)
+    steps = max(runs.steps for runs in search.held_out)
+    how = f"in free runs of up to {steps:,} steps" if steps > 1 else "one step ahead"
+    validation = _measures(log, trial.free_run, search.held_rows) | {
+        "one_step": _measures(log, trial.one_step, search.held_rows),
+        "linear": _measures(log, search.arx.free_run, search.held_rows),
+        "held_out": log.hold_out.kind,
+        "description": f"{how}, {log.hold_out.description}",
+    }
+    return training, validation
+
+
+def _measures(log: Log, predicted: Floats, rows: Ints) -> Scores:
+    errors = log.mean_squares(predicted, rows)
+    variances = log.mean_squares(np.average(log.y[rows], 0, log.weights[rows]), rows)
+    unexplained = np.divide(errors, variances, out=1.0 * (errors > 1e-20), where=variances > 1e-20)
+    return {
+        "rmse": (np.sqrt(errors) * log.output_spread).tolist(),
+        "r2": (1 - unexplained).tolist(),
+        "worst_error": metrics.worst_error(log.examples.y[rows], log.raw(predicted)).tolist(),
+    }
