@@ -15,7 +15,6 @@ from sklearn.svm import SVR
 import rbfgen
 from rbfgen.cli.common import print_table
 from rbfgen.emit import ExportOptions, generate
-from rbfgen.lower import FixedProgram
 from rbfgen.model import Classes, Network
 from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.run import Firmware
@@ -73,8 +72,8 @@ def cycles(feature: str, shape: Shape, n_outputs: int, target: str, precision: s
     except rbfgen.InputError:  # not offered at this precision or shape
         return None
     program, targets = generated.program, network.scores(rows)
-    integers = isinstance(program, FixedProgram) and not feature.startswith("proba")
-    if isinstance(program, FixedProgram) and integers:
+    integers = program.format.is_fixed_point and not feature.startswith("proba")
+    if program.integer_port and integers:
         rows, targets = (
             program.whole_inputs(rows),
             np.rint(targets * program.output_scales).astype(int),

@@ -13,21 +13,20 @@ import numpy as np
 import rbfgen
 from rbfgen.arrays import Floats
 from rbfgen.emit import ExportOptions, Generated, generate
-from rbfgen.lower import FixedProgram
 from rbfgen.run import Firmware
 from rbfgen.table import read_model_data
 
 
 def visiting_every_center(generated: Generated) -> Generated:
     program = generated.program
-    tiling = replace(program.tiling, groups=None)
-    return replace(generated, program=replace(program, tiling=tiling))
+    tiling = replace(program.body.tiling, groups=None)
+    return replace(generated, program=replace(program, body=replace(program.body, tiling=tiling)))
 
 
 def measure(generated: Generated, rows: Floats) -> tuple[float, int, int, int]:
     """Cycles in the mean, on the slowest row and on the longest path; and flash."""
     program, function = generated.program, f"{generated.name}_predict_fixed"
-    assert isinstance(program, FixedProgram)
+    assert program.integer_port
     firmware = Firmware(generated.files, generated.options.target)
     calls = firmware.call(function, program.whole_inputs(rows), 1, timed=True)
     if calls.returns.any():

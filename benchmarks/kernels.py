@@ -29,7 +29,6 @@ from kernels_plot import plot_gains
 from rbfgen.arrays import Array, Floats
 from rbfgen.cli.common import print_table
 from rbfgen.emit import ExportOptions, generate
-from rbfgen.lower import FixedProgram
 from rbfgen.run import Firmware, Profile
 from rbfgen.targets import find_target
 
@@ -79,7 +78,7 @@ def measure_ours(row: Row, shape: Shape, options: argparse.Namespace) -> tuple[F
     program, function = generated.program, "model_predict"
     words: Array = rows
     scales: Floats | float = 1.0
-    if isinstance(program, FixedProgram):
+    if program.integer_port:
         function, words = "model_predict_fixed", program.whole_inputs(rows)
         rows, scales = words / program.input_scales, program.output_scales
     calls = firmware.call(function, words, network.n_outputs, timed=TIMED_ROWS)

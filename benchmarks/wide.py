@@ -11,7 +11,6 @@ from public_sets import print_rows, timed
 
 from rbfgen import CheckFailed
 from rbfgen.emit import ExportOptions, generate
-from rbfgen.lower import FixedProgram
 from rbfgen.model import describe_columns
 from rbfgen.run import Firmware
 
@@ -50,7 +49,7 @@ def measure(model: tuple[int, int, int, str, str], target: str, precision: str) 
         return [*line, "refused"]
     files, render_s, _ = timed(lambda: generated.files)
     export_s, program, function = lower_s + render_s, generated.program, "model_predict"
-    if isinstance(program, FixedProgram):
+    if program.integer_port:
         function, rows = "model_predict_fixed", program.whole_inputs(rows)
     figures = []
     for cc, flags in COMPILERS:

@@ -19,3 +19,9 @@ def map_chunks(function: Callable[[Array], Array], rows: Array, cells_per_row: i
     step = max(1, _CELLS_PER_CHUNK // max(1, cells_per_row))
     starts = range(0, max(1, len(rows)), step)
     return np.concatenate([function(rows[start : start + step]) for start in starts])
+
+
+def softmax(scores: Floats) -> Floats:
+    """Of each row."""
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))

@@ -7,6 +7,10 @@ from rbfgen.errors import InputError
 
 # Instruction sets with kernels of their own. The portable kernel is always emitted beside them.
 InstructionSet = Literal["helium", "vfp", "dsp", "thumb1", "scalar32"]
+# How the preprocessor tells two of them.
+HAS_DSP = "defined(__ARM_FEATURE_DSP) && defined(__thumb2__)"
+# Without optimisation, the compiler keeps too many of the eight low registers for itself.
+HAS_THUMB1 = "(defined(__ARM_ARCH_6M__) || defined(__ARM_ARCH_8M_BASE__)) && defined(__OPTIMIZE__)"
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,11 @@ class Target:
     timing: Literal["m0", "m0plus", "m3", "m4", "avr"] | None = None
     architecture: Literal["arm", "riscv", "avr", "host"] = "host"
     core: str = ""  # which Cortex: "m0plus", say
+    word_bits: int = 32
+    vector_floats: int = 1  # that one instruction takes
+    has_program_memory: bool = False  # its flash may need special instructions to be read
+    ram_bytes: int | None = None  # where the target names one chip
+    max_object_bytes: int | None = None  # where the compiler limits an array or a struct
 
     @property
     def unit(self) -> str | None:
@@ -50,6 +59,7 @@ def _cortex(
         timing=timing,
         architecture="arm",
         core=cpu,
+        vector_floats=4 if fpu == "auto" else 1,
     )
 
 
@@ -92,9 +102,22 @@ TARGETS = {
             "simavr",
             timing="avr",
             architecture="avr",
+            word_bits=8,
+            has_program_memory=True,
+            ram_bytes=2048,
+            max_object_bytes=32_767,
         ),
-        Target("generic", "plain C99: DSPs, ESP32, anything else", (), True, "gcc", (), "native"),
-        Target("host", "this computer", (), True, "gcc", (), "native"),
+        Target(
+            "generic",
+            "plain C99: DSPs, ESP32, anything else",
+            (),
+            True,
+            "gcc",
+            (),
+            "native",
+            has_program_memory=True,
+        ),
+        Target("host", "this computer", (), True, "gcc", (), "native", vector_floats=8),
     )
 }
 

@@ -11,7 +11,6 @@ from rbfgen.emit.folder import Exported
 from rbfgen.emit.packages import LAYOUTS
 from rbfgen.emit.rebuild import Origin, option_flag
 from rbfgen.emit.text import at_least
-from rbfgen.lower import FixedProgram
 from rbfgen.model import load
 from rbfgen.table.options import DEFAULT_READING, ReadOptions
 
@@ -87,7 +86,7 @@ def _as_json(exported: Exported) -> dict[str, Any]:
     }
     if program.network.classes:
         result["changed_labels"] = accuracy.changed_labels
-    if isinstance(program, FixedProgram):
+    if program.integer_port:
         for key, scales in (
             ("input_scales", program.input_scales),
             ("output_scales", program.output_scales),

@@ -14,9 +14,9 @@ from rbfgen.cli.table_options import table_options
 from rbfgen.emit import FEATURES, ExportOptions, name_from_stem
 from rbfgen.emit.options import DEFAULT_TOLERANCE, EXP_METHODS, check_has_target
 from rbfgen.errors import InputError
+from rbfgen.lower.front_ends import front_end_of
 from rbfgen.model import Network
 from rbfgen.model.learning import LEARNING_METHODS, LearningRule
-from rbfgen.model.series import sample_names
 
 if TYPE_CHECKING:
     from rbfgen.table import ReadOptions
@@ -144,6 +144,6 @@ def _by_column(
     if unnamed := [entry for entry in entries if "=" not in entry]:
         raise InputError(f"{option} takes {form}, not {unnamed[0]!r}.")
     # A column of a time series' log stands for all of its lags.
-    logged = sample_names(network) if network.lags else []
+    logged = front_end_of(network).channels
     names = dict.fromkeys(logged + network.input_names + network.output_names)
     return by_column(option, form, entries, list(names), parse)

@@ -5,7 +5,7 @@ import click
 
 from rbfgen.cli.common import FILE, json_option, model_argument, print_json
 from rbfgen.emit.readback import readback
-from rbfgen.lower.learning import MOST_STATE_BYTES
+from rbfgen.lower.learning import MAX_STATE_BYTES
 from rbfgen.model import load
 from rbfgen.model.storage import check_destination
 
@@ -19,7 +19,7 @@ from rbfgen.model.storage import check_destination
 def command(model: Path, state: BinaryIO, header: Path, output: Path, as_json: bool) -> None:
     """Turn STATE, the bytes of a sealed NAME_state_t, into a model file."""
     check_destination(output, model, header)
-    learned = readback(load(model), header, state.read(MOST_STATE_BYTES))
+    learned = readback(load(model), header, state.read(MAX_STATE_BYTES))
     learned.save(output)
     if as_json:
         print_json({"file": str(output), "centers": learned.n_centers})

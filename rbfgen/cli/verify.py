@@ -8,12 +8,10 @@ import numpy as np
 from rbfgen.cli.common import FOLDER, json_option, model_argument, print_json, print_table, say
 from rbfgen.cli.export_options import ExportFlags, export_options
 from rbfgen.errors import CheckFailed
-from rbfgen.lower import FixedProgram
 from rbfgen.model import load
 from rbfgen.run.cost import Cost, largest, main_functions
 from rbfgen.verify import Verdict, fresh_subject, subject_in, verify
 from rbfgen.verify.adapters import optional_features
-from rbfgen.verify.footprints import Footprint
 
 
 @click.command("verify")
@@ -69,7 +67,7 @@ def _as_json(verdict: Verdict) -> dict[str, Any]:
         "cases": verdict.cases,
         "max_error": [error if np.isfinite(error) else None for error in verdict.max_error],
         "costs": list(map(asdict, verdict.costs)),
-        "optional_costs": list(map(asdict, verdict.footprints)),
+        "optional_costs": list(map(asdict, verdict.other_costs)),
     }
     if verdict.totals:
         result["total_flash"] = verdict.totals.flash
@@ -93,7 +91,7 @@ def _describe(verdict: Verdict) -> None:
         f"on {verdict.target.name}, {verdict.kernel or 'unknown'} kernel"
     )
     if verdict.passed:
-        exact = isinstance(generated.program, FixedProgram)
+        exact = generated.program.format.is_fixed_point
         click.echo(
             f"Values and statuses agree on {verdict.cases:,} cases, edge cases included"
             + ("; the _fixed functions are bit-exact" if exact else "")
@@ -113,7 +111,7 @@ def _describe(verdict: Verdict) -> None:
 def _describe_costs(verdict: Verdict) -> None:
     unit = verdict.costs[0].unit
     click.echo()
-    costs: list[Cost | Footprint] = [*verdict.costs, *verdict.footprints]
+    costs = [*verdict.costs, *verdict.other_costs]
     print_table(
         ["function", "flash", "static RAM", "stack", f"mean {unit}", f"worst {unit}"],
         map(_cost_row, costs),
@@ -134,8 +132,8 @@ def _describe_costs(verdict: Verdict) -> None:
             say(f"No worst case for {cost.function}: {cost.why_no_worst}")
 
 
-def _cost_row(cost: Cost | Footprint) -> list[object]:
-    mean = round(cost.mean) if isinstance(cost, Cost) else "-"
+def _cost_row(cost: Cost) -> list[object]:
+    mean = "-" if cost.mean is None else round(cost.mean)
     figures = [cost.flash, cost.ram, cost.stack, mean, cost.worst]
     return [cost.function, *("unknown" if figure is None else figure for figure in figures)]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbfgen.emit.text import macro_names, readable_range
-from rbfgen.lower import Accuracy, FixedProgram, Program
-from rbfgen.lower.fixed.inputs import whole_limits
+from rbfgen.lower import Accuracy, Program
+from rbfgen.lower.fixed.scales import whole_limits
 from rbfgen.model import Column
 
 _SUFFIXES = ("_MIN", "_MAX", "_SCALE", "_MIN_FIXED", "_MAX_FIXED")
@@ -52,13 +52,13 @@ def input_views(program: Program, prefix: str) -> list[ColumnView]:
     network = program.network
     macros = macro_names(network.input_names, _SUFFIXES)
     typical = [_round_middle(*limits) for limits in program.ranges.inputs.tolist()]
-    whole = program.whole_inputs([typical])[0] if isinstance(program, FixedProgram) else None
+    whole = program.whole_inputs([typical])[0] if program.integer_port else None
     return [
         ColumnView(
             index,
             column.name,
             f"{prefix}_INPUT_{macros[index]}",
-            program.input_scales[index] if isinstance(program, FixedProgram) else None,
+            program.input_scales[index] if program.integer_port else None,
             bool(network.layer.used_inputs[index]),
             low,
             high,
@@ -84,11 +84,7 @@ def _round_middle(low: float, high: float) -> float:
 
 def output_views(program: Program, prefix: str, accuracy: Accuracy) -> list[ColumnView]:
     network = program.network
-    scales = (
-        program.output_scales.tolist()
-        if isinstance(program, FixedProgram)
-        else [None] * network.n_outputs
-    )
+    scales = program.output_scales.tolist() if program.integer_port else [None] * network.n_outputs
     if network.classes:
         labels = list(map(str, network.classes.labels))
         return [
@@ -105,7 +101,7 @@ def output_views(program: Program, prefix: str, accuracy: Accuracy) -> list[Colu
             high=program.ranges.outputs[index, 1],
             error=accuracy.max_error[index],
             bound=0.0 if accuracy.bound is None else accuracy.bound[index],
-            whole_bound=program.bound[index] if isinstance(program, FixedProgram) else 0.0,
+            whole_bound=0.0 if program.bound is None else program.bound[index],
             trained=_trained(network.outputs[index]),
             clipping=_CLIPPING[tuple(program.ranges.clips[index].tolist())],
         )

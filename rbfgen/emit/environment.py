@@ -60,6 +60,11 @@ def environment() -> jinja2.Environment:
         at_least=text.at_least,
         block=lambda lines, indent: textwrap.indent(lines.rstrip(), " " * indent) + "\n",
         c_string=text.c_string,
+        at_index=text.at_index,
+        code=lambda lines, indent=4: jinja2.filters.do_indent(
+            textwrap.dedent(lines).strip(), indent
+        ),
+        filled=lambda items: "\n".join(text.fill(items, text.LINE_LENGTH - 8)),
         commented=text.commented,
         dedent=textwrap.dedent,
         each=lambda pattern, numbers: [pattern.format(number) for number in numbers],
@@ -74,5 +79,6 @@ def environment() -> jinja2.Environment:
         scale=text.scale_literal,
         wrap=text.wrap,
     )
+    jinja.tests.update(declaring=text.is_declaring)
     jinja.globals.update(unroll=unrolling.unroll, whole=unrolling.whole)
     return jinja

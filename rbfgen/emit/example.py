@@ -8,7 +8,7 @@ import numpy as np
 from rbfgen.emit.columns import ColumnView, input_views, output_views
 from rbfgen.emit.generate import Generated
 from rbfgen.emit.text import float_literal, int32_literal
-from rbfgen.lower import OK, FixedProgram, probe_rows
+from rbfgen.lower import OK, probe_rows
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def example_call(generated: Generated) -> ExampleCall:
     for values, column in zip(rows.T, network.inputs, strict=True):
         values[:] = values.round(0 if column.whole else _decimals(column.span, 3))
     row = rows[[np.argmax(program.run_float(rows).statuses == OK)]]
-    if isinstance(program, FixedProgram):
+    if program.integer_port:
         whole = program.whole_inputs(row)
         row, literals = whole / program.input_scales, list(map(int32_literal, whole[0]))
     else:
@@ -36,7 +36,7 @@ def example_call(generated: Generated) -> ExampleCall:
     decimals = [_decimals(column.span, 4) for column in network.outputs] or [0] * network.n_outputs
     answers = np.ravel(network.predict(row)).tolist()
     return ExampleCall(
-        isinstance(program, FixedProgram),
+        program.format.is_fixed_point,
         network.classes is not None,
         list(zip(input_views(program, prefix), literals, strict=True)),
         list(zip(output_views(program, prefix, generated.accuracy), decimals, strict=True)),

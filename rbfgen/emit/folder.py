@@ -14,7 +14,7 @@ from rbfgen.emit.remarks import kept_ranges_remark, remarks
 from rbfgen.emit.render import MARK
 from rbfgen.errors import CheckFailed, InputError
 from rbfgen.files import check_replaceable, write_together
-from rbfgen.lower.interface import with_lags
+from rbfgen.lower.front_ends import front_end_of
 from rbfgen.model import Network, load
 from rbfgen.portable import same_on_every_cpu
 
@@ -151,11 +151,12 @@ def _kept_ranges(
     All other ranges are the model's own, and so follow it when it is trained again.
     """
     columns = {column.name for column in (*network.inputs, *network.outputs)}
-    free = columns - with_lags(network, options.ranges).keys()
+    by_input = front_end_of(network).by_input
+    free = columns - by_input(options.ranges).keys()
     return {
         name: limits
         for name, limits in (earlier.ranges if earlier else {}).items()
-        if name not in options.ranges and free & with_lags(network, {name: limits}).keys()
+        if name not in options.ranges and free & by_input({name: limits}).keys()
     }
 
 

@@ -12,12 +12,12 @@ from rbfgen.emit.record import Record
 from rbfgen.emit.render import render
 from rbfgen.errors import CheckFailed
 from rbfgen.lower import (
+    FORMATS,
     Accuracy,
-    FixedProgram,
+    Choices,
     Program,
+    Request,
     accepted_ranges,
-    lower_fixed,
-    lower_float,
     measure_accuracy,
     probe_rows,
 )
@@ -93,26 +93,27 @@ def _precisions(network: Network, options: ExportOptions) -> list[str]:
     if network.basis != "gaussian" or options.exp in ("poly", "libm") or needs_float32(options):
         return ["float32"]
     target = find_target(options.target)
-    if target.name in ("host", "cortex-m55"):  # where floats go several at a time
+    if target.vector_floats > 1:
         return ["float32", "q31"]
     return ["q15", "float32", "q31"] if target.has_fpu else ["q15", "q31", "float32"]
 
 
 @same_on_every_cpu()
 def _generate(network: Network, options: ExportOptions, precision: str) -> Generated:
-    target = find_target(options.target)
-    ranges = accepted_ranges(network, options.ranges, drifts="learn" in options.features)
     learns = "learn" in options.features
-    program: Program
-    if precision == "float32":
-        method = options.exp or ("poly" if target.has_fpu else "lut")
-        program = lower_float(
-            network, ranges, target, method, plain_basis=learns or "gradient" in options.features
-        )
-    else:
-        program = lower_fixed(
-            network, ranges, 16 if precision == "q15" else 32, options.scales, learns
-        )
+    ranges = accepted_ranges(network, options.ranges, drifts=learns)
+    choices = Choices(headroom="params" in options.features)
+    request = Request(
+        network,
+        ranges,
+        find_target(options.target),
+        options.exp,
+        options.scales,
+        learns,
+        plain_basis=learns or "gradient" in options.features,
+        choices=choices,
+    )
+    program = FORMATS[precision].lower(request)
     # These probes are not the ones that lowering tuned itself on.
     rows = (
         probe_rows(network, ranges, seed=2)
@@ -152,18 +153,16 @@ def _remedy(program: Program, accuracy: Accuracy, tolerance: float) -> str:
                 f"A C float cannot resolve {column.name!r}, which varies little beside its size: "
                 "subtract a constant from it and train again."
             )
-    if isinstance(program, FixedProgram) and not network.classes:
+    if program.integer_port and not network.classes:
         coarse = 0.5 / program.output_scales > tolerance * spans / 2
         if coarse.any():
             return f"Give {network.outputs[int(coarse.argmax())].name!r} a larger --scale."
-    better = {"q15": "Use --precision q31 or auto", "q31": "Use --precision float32"}.get(
-        program.precision, "Raise --tolerance"
-    )
+    better = program.format.finer
     weight = (np.abs(network.weights).sum(axis=0) / spans).max() if len(spans) else 0.0
     smaller = "fit a small, well-conditioned network to it with `rbfgen reduce`"
     if weight <= 100:
         return f"{better}, or {smaller}."
-    if program.precision == "float32":
+    if not program.integer_port:
         better = "Try --precision auto"
     return (
         f"Its weights cancel: they add up to {weight:.2g} times the output's range. {better}; or "

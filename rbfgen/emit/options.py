@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from rbfgen.emit.text import check_name
 from rbfgen.errors import InputError
+from rbfgen.lower import FORMATS
 from rbfgen.model import Network
 from rbfgen.model.learning import LearningRule
 from rbfgen.targets import find_target
 
-PRECISIONS = ("float32", "q15", "q31", "auto")
+PRECISIONS = (*FORMATS, "auto")
 EXP_METHODS = ("poly", "lut", "libm")
 FEATURES = ("batch", "proba", "novelty", "learn", "gradient", "selftest")
 DEFAULT_TOLERANCE = 0.005
@@ -48,13 +49,17 @@ class ExportOptions:
     def learning_rule(self) -> LearningRule:
         return LearningRule(self.learn_method, self.learn_rate, self.forgetting, self.grow)
 
+    @property
+    def is_fixed_point(self) -> bool:
+        return self.precision in FORMATS and FORMATS[self.precision].is_fixed_point
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "target", find_target(self.target).name)
         check_name(self.name)
         _check_choice("precision", self.precision, PRECISIONS)
         if self.exp is not None:
             _check_choice("exp method", self.exp, EXP_METHODS)
-        if self.exp in ("poly", "libm") and self.precision in ("q15", "q31"):
+        if self.exp in ("poly", "libm") and self.is_fixed_point:
             raise InputError(f"--exp {self.exp} is for float32; fixed point always uses a table.")
         asked = self.features.split(",") if isinstance(self.features, str) else self.features
         for feature in asked:
@@ -71,7 +76,7 @@ class ExportOptions:
         # The compiler hands the name to the assembler as it is.
         if not re.fullmatch(r"[A-Za-z_.][A-Za-z0-9_.]{0,99}", section):
             raise InputError(f"the section {section!r} may hold only letters, digits, _ and dots.")
-        if self.target == "avr" and not section.startswith(".progmem"):
+        if find_target(self.target).architecture == "avr" and not section.startswith(".progmem"):
             raise InputError("on AVR the tables must be in flash: start the section with .progmem.")
 
 

@@ -14,7 +14,7 @@ from rbfgen.errors import InputError
 
 
 @dataclass(frozen=True)
-class Layout:
+class PackageLayout:
     header_folder: str
     source_folder: str
     templates: dict[str, str]  # by the file that each becomes; the first is the manifest
@@ -22,12 +22,14 @@ class Layout:
 
 _SKETCH = {"examples/Predict/Predict.ino": "sketch.ino"}
 LAYOUTS = {
-    "cmake": Layout("", "", {"CMakeLists.txt": "cmake/CMakeLists.txt"}),
-    "arduino": Layout(
+    "cmake": PackageLayout("", "", {"CMakeLists.txt": "cmake/CMakeLists.txt"}),
+    "arduino": PackageLayout(
         "src", "src", {"library.properties": "arduino/library.properties", **_SKETCH}
     ),
-    "platformio": Layout("include", "src", {"library.json": "platformio/library.json", **_SKETCH}),
-    "zephyr": Layout(
+    "platformio": PackageLayout(
+        "include", "src", {"library.json": "platformio/library.json", **_SKETCH}
+    ),
+    "zephyr": PackageLayout(
         "include",
         "src",
         {
@@ -39,7 +41,7 @@ LAYOUTS = {
             "samples/predict/src/main.c": "main.c",
         },
     ),
-    "esp-idf": Layout(
+    "esp-idf": PackageLayout(
         "include",
         "",
         {
@@ -51,7 +53,7 @@ LAYOUTS = {
         },
     ),
 }
-_PLAIN = Layout("", "", {})
+_PLAIN = PackageLayout("", "", {})
 _BANNER = re.compile(rf"{re.escape(MARK)}: export ([A-Za-z]\w*) again with --package ([\w-]+)\.")
 
 
@@ -60,7 +62,7 @@ class Package(NamedTuple):
     kind: str
 
 
-def find_layout(kind: str | None) -> Layout:
+def find_layout(kind: str | None) -> PackageLayout:
     if kind is not None and kind not in LAYOUTS:
         raise InputError(f"unknown package {kind!r}. Choose from: {', '.join(LAYOUTS)}.")
     return LAYOUTS[kind] if kind else _PLAIN

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from rbfgen.emit.options import ExportOptions
-from rbfgen.lower import FixedProgram, Program
+from rbfgen.lower import Program
 from rbfgen.model import Label
 
 _OPENING = "/* For rbfgen, which reads this to keep the interface when the model is exported again:"
@@ -34,7 +34,7 @@ class Record(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, program: Program, options: ExportOptions) -> "Record":
         network, scales = program.network, {}
-        if isinstance(program, FixedProgram):
+        if program.integer_port:
             names = network.input_names + network.output_names
             values = [*program.input_scales.tolist(), *program.output_scales.tolist()]
             scales = dict(zip(names, values, strict=False))  # all classes share a scale

@@ -9,7 +9,6 @@ from rbfgen.emit.packages import wastes_avr_ram
 from rbfgen.emit.rebuild import settings
 from rbfgen.emit.record import Record
 from rbfgen.model.novelty import covers_box
-from rbfgen.model.series import sample_names
 
 _SAME_TO_FIRMWARE = ("--exp", "--tolerance")
 
@@ -23,8 +22,8 @@ def remarks(generated: Generated, package: str | None, earlier: Record | None) -
             "The earlier export had options that this one lacks. To keep them, export again "
             f"with: {shlex.join(dropped)}"
         )
-    familiar = program.network.novelty_layer
-    if generated.extras.novelty and familiar and covers_box(familiar, program.ranges.inputs):
+    layer = program.network.novelty_layer
+    if generated.extras.novelty and layer and covers_box(layer, program.ranges.inputs):
         yield (
             "No accepted input can pass the novelty threshold, so novelty tells no more than "
             "the range check does. Only --range can catch a faulty sensor here."
@@ -54,7 +53,7 @@ def _dropped_options(generated: Generated, earlier: Record) -> list[str]:
         return []
     network = generated.program.network
     columns = network.input_names + network.output_names
-    columns += sample_names(network) if network.lags else []
+    columns += generated.program.front_end.channels
     kept = {(flag, subject) for flag, subject, _ in settings(generated.record.options)}
     return [
         word

@@ -111,6 +111,19 @@ def initialiser(items: Iterable[str]) -> str:
     return " \\\n    ".join(["{", *lines]) + " \\\n}"
 
 
+def is_declaring(code: str) -> bool:
+    """Whether these statements declare a variable in their own scope."""
+    return bool(re.search(r"^(const|register|volatile|float|unsigned|\w+_t) ", code, re.MULTILINE))
+
+
+def at_index(code: str, index: str, value: int) -> str:
+    """A loop's body for its one turn."""
+    code = code.replace(f"[{index}]", f"[{value}]").replace(f"[2u * {index}]", f"[{2 * value}]")
+    code = code.replace(f"[(2u * {index}) + 1u]", f"[{2 * value + 1}]")
+    # Comments are left as they are.
+    return re.sub(rf"(/\*.*?\*/)|\b{index}\b", lambda m: m[1] or f"{value}u", code, flags=re.DOTALL)
+
+
 def wrap_signatures(code: str) -> str:
     """Break long parameter lists, whose length depends on the user's prefix."""
 

@@ -3,16 +3,16 @@
 from typing import NamedTuple
 
 
-class Plan(NamedTuple):
+class Unrolling(NamedTuple):
     turns: int
     block: int  # turns that are unrolled together
 
 
-def whole(turns: int) -> Plan:
-    return Plan(turns, turns)
+def whole(turns: int) -> Unrolling:
+    return Unrolling(turns, turns)
 
 
-def unroll(turns: int, steps: int, budget: int, evenly: bool = False) -> Plan:
+def unroll(turns: int, steps: int, budget: int, evenly: bool = False) -> Unrolling:
     """The whole loop if its instructions fit the budget, and else blocks that take half of it.
 
     `evenly` leaves no turns over, which spares a long body being written twice.
@@ -21,5 +21,5 @@ def unroll(turns: int, steps: int, budget: int, evenly: bool = False) -> Plan:
         return whole(max(1, turns))
     most = max(1, budget // 2 // steps)
     if evenly:
-        return Plan(turns, max(block for block in range(1, most + 1) if turns % block == 0))
-    return Plan(turns, min(range(most, most // 2, -1), key=lambda block: turns % block))
+        return Unrolling(turns, max(block for block in range(1, most + 1) if turns % block == 0))
+    return Unrolling(turns, min(range(most, most // 2, -1), key=lambda block: turns % block))

@@ -9,7 +9,7 @@ import numpy as np
 from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.lower.interface import to_float32
 from rbfgen.model import Layer
-from rbfgen.model.layer import WidthLayout
+from rbfgen.model.layer import WidthLayout, width_layout
 from rbfgen.portable import matmul
 
 # exp(-s / 2) is 2 ** -(s * OCTAVES_PER_S), and a power of two is what a chip computes cheaply.
@@ -18,7 +18,7 @@ OCTAVES_PER_S = 0.5 * math.log2(math.e)
 
 @dataclass(frozen=True)
 class Geometry:
-    """t[i] = sum over j of ((z[j] - centers[i, j]) * stretch[i, j]) ** 2
+    """t[i] = sum over j of ((z[j] - centers[i, j]) * inverse_widths[i, j]) ** 2
 
     with z = (x - offset) * scale, times the projection if there is one. It has at least one input,
     axis and centre, so that no C array is empty: `slots` is empty if the input is a stand-in.
@@ -31,7 +31,7 @@ class Geometry:
     scale: Floats
     projection: Floats | None
     centers: Floats
-    stretch: Floats  # broadcasts against centers
+    inverse_widths: Floats  # broadcasts against centers
 
     @classmethod
     def of(cls, layer: Layer, input_limits: Floats, t_per_s: float = 1.0) -> "Geometry":
@@ -41,20 +41,19 @@ class Geometry:
             zero, one = np.zeros(1), np.ones(1)
             box = np.array([[-1.0, 1.0]])
             return cls(slots, axes, box, zero, one, None, np.zeros((count, 1)), np.ones((1, 1)))
-        centers, stretch = layer.centers[:, axes], layer.inverse_widths * math.sqrt(t_per_s)
+        centers, inverse_widths = layer.centers[:, axes], layer.inverse_widths * math.sqrt(t_per_s)
         if layer.width_layout == "per_input":
-            stretch = stretch[:, axes]
+            inverse_widths = inverse_widths[:, axes]
         if not layer.n_centers:
             middle = layer.transform(input_limits.mean(axis=1)[None])
-            centers, stretch = middle[:, axes], np.zeros((1, 1))
+            centers, inverse_widths = middle[:, axes], np.zeros((1, 1))
         projection = None if layer.projection is None else layer.projection[np.ix_(slots, axes)]
         limits, offset, scale = input_limits[slots], layer.offset[slots], layer.scale[slots]
-        return cls(slots, axes, limits, offset, scale, projection, centers, stretch)
+        return cls(slots, axes, limits, offset, scale, projection, centers, inverse_widths)
 
     @property
     def layout(self) -> WidthLayout:
-        rows, columns = self.stretch.shape
-        return "per_input" if columns > 1 else "shared" if rows == 1 else "per_center"
+        return width_layout(self.inverse_widths)
 
     @property
     def n_axes(self) -> int:
@@ -84,7 +83,7 @@ class Geometry:
 
     @property
     def t_max(self) -> Floats:
-        return np.asarray(np.square(self.farthest * self.stretch).sum(axis=1))
+        return np.asarray(np.square(self.farthest * self.inverse_widths).sum(axis=1))
 
     def points(self, used_inputs: Floats) -> Floats:
         scaled = (used_inputs - self.offset) * self.scale

@@ -1,21 +1,20 @@
 """What every precision promises alike: ranges, statuses, and outputs on failure."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from rbfgen.arrays import Array, Bools, Floats, Ints
 from rbfgen.errors import CheckFailed, InputError
+from rbfgen.lower.front_ends import front_end_of
 from rbfgen.model import Column, Network
 
 OK = 0
 INVALID_INPUT = -1
 OUT_OF_RANGE = -2
 
-Value = TypeVar("Value")
 _FLOAT32 = np.finfo(np.float32)
 
 
@@ -42,23 +41,13 @@ def check_names(option: str, names: Iterable[str], known: Sequence[str]) -> None
             raise InputError(f"{option} names {name!r}. It must be one of: {', '.join(known)}.")
 
 
-def with_lags(network: Network, given: Mapping[str, Value]) -> dict[str, Value]:
-    """In a time series, what is given for a column of the log holds for each of its lags."""
-    if not network.lags:
-        return dict(given)
-    known = network.input_names + network.output_names
-    sources = {name: re.sub(r"\[-\d+]$", "", name) for name in known}
-    spread = {name: given[source] for name, source in sources.items() if source in given}
-    return spread | {name: given[name] for name in given if name not in sources.values()}
-
-
 def accepted_ranges(
     network: Network,
     overrides: Mapping[str, tuple[float, float]] | None = None,
     drifts: bool = False,
 ) -> Ranges:
     """A plant that `drifts` leaves the outputs of training, and learning must be able to follow."""
-    overrides = with_lags(network, overrides or {})
+    overrides = front_end_of(network).by_input(overrides or {})
     check_names("--range", overrides, [c.name for c in (*network.inputs, *network.outputs)])
     for name, (low, high) in overrides.items():
         if not (np.isfinite(high - low) and low < high):
@@ -111,16 +100,6 @@ def nearest_accepted(values: Array, limits: Array) -> tuple[Ints, Array]:
     """Each row's status, and the rows that get an answer: the finite ones, held within limits."""
     statuses = input_statuses(values, limits)
     return statuses, np.clip(values[statuses != INVALID_INPUT], limits[:, 0], limits[:, 1])
-
-
-def apply_head(network: Network, ranges: Ranges, sums: Array, limits: Array) -> Result:
-    """The head, for rows that get an answer. `limits` is in the units of `sums`."""
-    if network.classes:
-        statuses = np.full(len(sums), OK)
-        return Result(sums, statuses, network.classes.choose(sums))
-    beyond = np.dstack([~(sums >= limits[:, 0]), sums > limits[:, 1]]) & ~ranges.clips
-    statuses = np.where(beyond.any(axis=(1, 2)), OUT_OF_RANGE, OK)
-    return Result(np.clip(sums, limits[:, 0], limits[:, 1]), statuses, None)
 
 
 def merge_refused(statuses: Ints, answers: Result) -> Result:

@@ -1,33 +1,28 @@
 """The state that a chip learns into, and the way back from it to a Network."""
 
 import zlib
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
 from rbfgen.arrays import Array, Floats
 from rbfgen.errors import InputError
-from rbfgen.lower.fixed.learning import FixedLearning, lower_fixed_learning
-from rbfgen.lower.fixed.reference import FixedProgram
-from rbfgen.lower.float32.program import FloatProgram
-from rbfgen.lower.geometry import OCTAVES_PER_S
+from rbfgen.lower.centers import Centers
 from rbfgen.lower.interface import checksum, to_float32
+from rbfgen.lower.ports import rank_fields
+from rbfgen.lower.program import Program
+from rbfgen.lower.tables import STORAGE, ConstTable, TableField, numbers
 from rbfgen.lower.tiling import PADDING
 from rbfgen.model import Network
-from rbfgen.model.learning import (
-    GROWTH_ENERGY,
-    GROWTH_ERROR,
-    RLS_PRIOR,
-    LearningRule,
-    grown_inverse_widths,
-    with_centers,
-)
+from rbfgen.model.learning import LearningRule, with_centers
 
-MOST_STATE_BYTES = 256 << 10
-_LEAST_ENERGY = 2.0**-20  # a tile whose squared basis values sum to less is left alone
-_NUMPY_TYPES = {"float": "<f4", "int32_t": "<i4", "uint32_t": "<u4"}
+if TYPE_CHECKING:
+    from rbfgen.lower.fixed.learning import FixedLearner
+
+MAX_STATE_BYTES = 256 << 10
 
 
 class Member(NamedTuple):
@@ -41,36 +36,44 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FloatLearning:
-    """The constants of the float32 rules, in the units of the chip's basis values and axes."""
+class LearningNumbers(ABC):
+    """The constants of the learning rules, in one number format."""
 
-    one: float
-    least_energy: float
-    first_variance: float
-    settled_doubt: float
-    growth_energy: float
-    growth_errors: Array
-    growth_stretch: Array
-    growth_cutoff: float
-    saturated: Array  # from this (low, high) on, a target is at a clipping limit
+    scratch: ClassVar[tuple[Member, ...]] = ()  # what the format adds to the state
+
+    weights: Array  # after a reset: the offset, then one row for each centre
+    weight_steps: Floats  # from a learned weight to the user's units
+    saturated: Array  # from this (low, high) on, a target is at a limit where the model clips
+
+    @abstractmethod
+    def tables(self) -> list[ConstTable]: ...
+
+    @abstractmethod
+    def target_fields(self) -> list[TableField]:
+        """What it needs to know of each float target, besides its range."""
+
+    def exact_learner(self, program: Program) -> "FixedLearner | None":
+        """A reference that gives the C's very bits, where there can be one."""
+        return None
 
 
 @dataclass(frozen=True)
 class Learning:
-    program: FloatProgram | FixedProgram
+    program: Program
+    body: Centers
     rule: LearningRule
-    numbers: FloatLearning | FixedLearning
+    numbers: LearningNumbers
     weights: Array  # after a reset: the offset, then one row for each slot of each tile
 
     @property
     def n_slots(self) -> int:
-        return int(self.program.tiling.order.size)
+        return int(self.body.tiling.order.size)
 
     @cached_property
     def saved(self) -> list[Member]:
         """What the checksum covers."""
         rule, n_sums = self.rule, self.weights.shape[1]
-        number = "float" if isinstance(self.numbers, FloatLearning) else "int32_t"
+        number = self.program.format.number_type
         count = (len(self.weights) + rule.grow) * n_sums
         members = [Member("weight", number, count, "an offset, then each centre, for each output")]
         if rule.method == "rls":
@@ -83,7 +86,9 @@ class Learning:
             ]
         if rule.grow:
             members += [
-                Member("grown", "float", rule.grow * self.program.geometry.n_axes, "new centres"),
+                Member(
+                    "grown", "float", rule.grow * self.body.layer.geometry.n_axes, "new centres"
+                ),
                 Member("n_grown", "uint32_t", 1, "how many of them are in use"),
             ]
         return members
@@ -96,12 +101,10 @@ class Learning:
                 Member("value", "float", len(self.weights), "basis values"),
                 Member("gain", "float", self.saved[2].length, "of each weight"),
             ]
-        n_tiles, lanes = self.program.tiling.order.shape
+        n_tiles, lanes = self.body.tiling.order.shape
         near = Member("nearby", "near_t", n_tiles, "tiles to update", words=1 + lanes)
         grown = Member("value", "float", self.rule.grow, "basis values of the new centres")
-        if isinstance(self.numbers, FixedLearning):
-            return [near, Member("dither", "uint32_t", 1, "a random number, to round updates by")]
-        return [near, grown] if self.rule.grow else [near]
+        return [near, *([grown] if self.rule.grow else []), *self.numbers.scratch]
 
     @property
     def saved_bytes(self) -> int:
@@ -121,8 +124,23 @@ class Learning:
             [member[:3] for member in self.saved],
             self.weights.tolist(),
         ]
-        meaning += [program.tiling.order.tolist(), to_float32(program.front.axis_gain).tolist()]
+        meaning += [self.body.tiling.order.tolist(), to_float32(self.body.layer.axis_gain).tolist()]
         return zlib.crc32(repr(meaning).encode())
+
+    def tables(self) -> list[ConstTable]:
+        number, ranges = self.program.format.number_type, self.program.ranges
+        purpose = "The learned weights after a reset."
+        tables = [numbers("first_weights", purpose, number, self.weights.ravel())]
+        if ranges.clips.any():
+            low, high = self.numbers.saturated.T
+            fields = [TableField("low", number, low), TableField("high", number, high)]
+            purpose = "From these on, a target is at a limit where the model clips."
+            tables.append(ConstTable("saturated", purpose, fields=fields))
+        fields = rank_fields(to_float32(ranges.outputs)) + self.numbers.target_fields()
+        tables.append(
+            ConstTable("targets", "The accepted range of each float target.", fields=fields)
+        )
+        return tables + self.numbers.tables()
 
     def read_state(self, state: bytes) -> Network:
         """The network that a sealed state stands for."""
@@ -140,20 +158,14 @@ class Learning:
         ends = np.cumsum([member.length for member in self.saved])
         parts = np.split(words[2:], ends[:-1])
         return self._network(
-            {
-                m.name: part.view(_NUMPY_TYPES[m.type])
-                for m, part in zip(self.saved, parts, strict=True)
-            }
+            {m.name: part.view(STORAGE[m.type]) for m, part in zip(self.saved, parts, strict=True)}
         )
 
     def _network(self, members: dict[str, Array]) -> Network:
-        program, numbers, network = self.program, self.numbers, self.program.network
-        step: Floats | float = (
-            numbers.one if isinstance(numbers, FloatLearning) else numbers.weight_steps
-        )
+        layer, network, step = self.body.layer, self.program.network, self.numbers.weight_steps
         weights = members["weight"].reshape(-1, network.n_sums).astype(np.float64)
         change = (weights[: len(self.weights)] - self.weights) * step
-        by_center = change[1:][np.argsort(program.tiling.order.ravel()[: network.n_centers])]
+        by_center = change[1:][np.argsort(self.body.tiling.order.ravel()[: network.n_centers])]
         network = replace(
             network, bias=network.bias + change[0], weights=network.weights + by_center
         )
@@ -162,43 +174,20 @@ class Learning:
         count = int(members["n_grown"][0])
         z = members["grown"].reshape(self.rule.grow, -1)[:count]
         points = np.zeros((len(z), network.layer.n_axes))
-        points[:, program.geometry.axes] = (z - program.front.axis_shift) / program.front.axis_gain
+        points[:, layer.geometry.axes] = (z - layer.axis_shift) / layer.axis_gain
         return with_centers(network, points, weights[len(self.weights) :][:count] * step)
 
 
-def lower_learning(program: FloatProgram | FixedProgram, rule: LearningRule) -> Learning:
-    numbers: FloatLearning | FixedLearning
-    if isinstance(program, FixedProgram):
-        numbers = lower_fixed_learning(program, rule.rate)
-        weights = numbers.weights
-    else:
-        numbers = _float_numbers(program, rule)
-        weights = np.vstack([np.zeros_like(program.weights[:1]), program.weights])
-    order = program.tiling.order.ravel()
+def lower_learning(program: Program, rule: LearningRule) -> Learning:
+    body = program.body.centers("--with learn")
+    numbers = program.format.lower_learning(program, rule)
+    weights, order = numbers.weights, body.tiling.order.ravel()
     by_slot = np.where(order[:, None] == PADDING, 0, weights[1:][order])
-    learning = Learning(program, rule, numbers, np.vstack([weights[:1], by_slot]))
-    if learning.size > MOST_STATE_BYTES:
+    learning = Learning(program, body, rule, numbers, np.vstack([weights[:1], by_slot]))
+    if learning.size > MAX_STATE_BYTES:
         smaller = "Use --learn-method nlms" if rule.method == "rls" else "Lower --grow"
         raise InputError(
             f"learning would need a state of {learning.size:,} bytes, and the limit is "
-            f"{MOST_STATE_BYTES:,}. {smaller}, or shrink the model with `rbfgen reduce`."
+            f"{MAX_STATE_BYTES:,}. {smaller}, or shrink the model with `rbfgen reduce`."
         )
     return learning
-
-
-def _float_numbers(program: FloatProgram, rule: LearningRule) -> FloatLearning:
-    network, one, unit = program.network, program.activation.amplitude, program.activation.unit
-    stretch = np.zeros(program.geometry.n_axes)
-    if rule.grow and len(program.geometry.axes):
-        stretch = grown_inverse_widths(network)[program.geometry.axes] / program.front.axis_gain
-    return FloatLearning(
-        one,
-        least_energy=_LEAST_ENERGY * one**2,
-        first_variance=1 / (RLS_PRIOR * one**2),
-        settled_doubt=rule.settled_doubt(network.n_centers + 1),
-        growth_energy=GROWTH_ENERGY * one**2,
-        growth_errors=GROWTH_ERROR * np.array([column.span for column in network.outputs]),
-        growth_stretch=stretch * np.sqrt(OCTAVES_PER_S * unit),
-        growth_cutoff=30 * unit,
-        saturated=np.where(program.ranges.clips, program.ranges.outputs, [-3e38, 3e38]),
-    )

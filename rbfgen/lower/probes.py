@@ -44,10 +44,3 @@ def _around(layer: Layer, count: int, rng: np.random.Generator) -> Floats:
     steps = rng.normal(size=inverse_widths.shape) * rng.uniform(0, 2, (count, 1))
     steps /= np.sqrt(layer.n_axes) * np.maximum(inverse_widths, 1e-100)
     return layer.untransform(layer.centers[chosen] + steps)
-
-
-def error_scales(network: Network, probes: Floats) -> Floats:
-    """What an error in each sum is judged against: the output's range, or the scores' spread."""
-    if not network.classes:
-        return np.array([column.span for column in network.outputs])
-    return np.full(network.n_sums, float(np.abs(network.sums(probes)).max()) or 1.0)

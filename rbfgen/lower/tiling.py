@@ -4,20 +4,21 @@ A tile is a few centres, called lanes, that are computed side by side: each coor
 input is then fetched once for all of them, and the table is read in bursts.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from rbfgen.arrays import Array, Bools, Floats, Ints
+from rbfgen.lower.choices import Choices
 from rbfgen.lower.geometry import Geometry
-from rbfgen.lower.stages import Front
+from rbfgen.lower.tables import ConstTable, TableField
 from rbfgen.model import Network
 from rbfgen.portable import log2, matmul
 
 PADDING = -1
-_MOST_GROUPED_AXES = 4  # with more, a group's box covers nearly everything
-_MOST_OVERHEAD = 0.12  # roughly what the tests may add to the longest path, which users budget for
+_MAX_GROUPED_AXES = 4  # with more, a group's box covers nearly everything
+_MAX_OVERHEAD = 0.12  # roughly what the tests may add to the longest path, which users budget for
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,23 @@ class Groups:
     """Runs of neighbouring centres, each skipped when z is outside its box."""
 
     tiles_each: int
-    low: Array  # (groups, axes), in the chip's z
+    low: Array  # (groups, axes): in the geometry's z, until lowering moves them to the chip's
     high: Array
     cutoff: float  # a skipped centre has t above this
+
+    def table(self, c_type: str) -> ConstTable:
+        fields = []
+        for axis, (low, high) in enumerate(zip(self.low.T, self.high.T, strict=True)):
+            fields.append(TableField(f"low{axis}", c_type, low))
+            if c_type == "float":
+                fields.append(TableField(f"high{axis}", c_type, high))
+            else:
+                fields.append(TableField(f"span{axis}", "uint32_t", high - low))
+        purpose = (
+            "For each group of neighbouring tiles, the box outside which every one of its basis "
+            f"values is below 2^-{self.cutoff:.0f}."
+        )
+        return ConstTable("reach", purpose, fields=fields)
 
 
 @dataclass(frozen=True)
@@ -50,32 +65,6 @@ class Tiling:
         return np.asarray(inside[:, places // (self.groups.tiles_each * self.lanes)])
 
 
-def class_runs(network: Network) -> Sequence[int]:
-    """The lengths of the runs of centres that must not share a tile."""
-    if network.classes and network.classes.center_counts and network.n_centers:
-        return network.classes.center_counts
-    return [max(1, network.n_centers)] + [0] * (network.n_outputs - 1) * (network.head == "vote")
-
-
-def choose_lanes(
-    runs: Sequence[int],
-    options: Sequence[int],
-    cycles: Callable[[int], float],
-    flash: Callable[[int, int], float],
-    thrift: float = 0.25,
-) -> int:
-    """The best trade of a tile's cycles(lanes) against flash(lanes, stored centres).
-
-    1 % of flash is worth `thrift` % of cycles.
-    """
-
-    def cost(lanes: int) -> float:
-        tiles = sum(-(-run // lanes) for run in runs)
-        return float(tiles * cycles(lanes) * flash(lanes, tiles * lanes) ** thrift)
-
-    return min(options, key=cost)
-
-
 def tile_in_order(runs: Sequence[int], lanes: int) -> Tiling:
     ends = np.cumsum([0, *runs])
     parts = [_fill(np.arange(ends[n], ends[n + 1]), lanes) for n in range(len(runs))]
@@ -83,37 +72,40 @@ def tile_in_order(runs: Sequence[int], lanes: int) -> Tiling:
 
 
 def tile_by_place(
-    geometry: Geometry, front: Front[object], lanes: int, cutoff: float, points: Floats
+    geometry: Geometry, lanes: int, cutoff: float, probes: Floats, choices: Choices
 ) -> Tiling | None:
-    """Tiles in groups that can be skipped, if that saves work on the typical `points`."""
+    """Tiles in groups that can be skipped, if that saves work on the typical `probes`."""
     count = len(geometry.centers)
-    if geometry.n_axes > _MOST_GROUPED_AXES or count < 16:
+    if geometry.n_axes > _MAX_GROUPED_AXES or count < 16 or not len(geometry.slots):
         return None
-    radius = np.sqrt(cutoff) / np.maximum(geometry.stretch, 1e-30)
+    points = geometry.points(probes[:256, geometry.slots])
+    radius = np.sqrt(cutoff) / np.maximum(geometry.inverse_widths, 1e-30)
     radius = np.broadcast_to(radius, geometry.centers.shape)
     low = np.clip(geometry.centers - radius, *geometry.box)
     high = np.clip(geometry.centers + radius, *geometry.box)
     places = geometry.centers / np.median(radius, axis=0)
 
-    test = 0.3 * (1 + geometry.n_axes)  # what testing a box costs, in centres computed
-    best, least_work = None, 0.7 * count
-    for tiles_each in (1, 2, 3, 4, 6, 8, 16, 32, 64):
-        size = tiles_each * lanes
-        if test > _MOST_OVERHEAD * size or not 2 <= count / size <= 256:
-            continue
+    def grouped(size: int) -> tuple[list[Ints], Floats, Floats]:
         members = _split(np.arange(count), places, size)
         lows = np.array([low[group].min(axis=0) for group in members])
-        highs = np.array([high[group].max(axis=0) for group in members])
-        inside = ((points[:256, None] >= lows) & (points[:256, None] <= highs)).all(axis=2)
+        return members, lows, np.array([high[group].max(axis=0) for group in members])
+
+    test = 0.3 * (1 + geometry.n_axes)  # what testing a box costs, in centres computed
+    best, least_work = 0, 0.7 * count  # a smaller saving is not worth the flash
+    for tiles_each in (1, 2, 3, 4, 6, 8, 16, 32, 64):
+        size = tiles_each * lanes
+        if test > _MAX_OVERHEAD * size or not 2 <= count / size <= 256:
+            continue
+        members, lows, highs = grouped(size)
+        inside = ((points[:, None] >= lows) & (points[:, None] <= highs)).all(axis=2)
         work = len(members) * (inside.mean() * size + test)
         if work < least_work:
-            best, least_work = (tiles_each, members, lows, highs), work
-    if best is None:
+            best, least_work = tiles_each, work
+    if not (best := choices.decide("group_tiles", best)):
         return None
-    tiles_each, members, lows, highs = best
-    ends = np.sort([edge * front.axis_gain + front.axis_shift for edge in (lows, highs)], axis=0)
-    order = _fill(np.concatenate(members), tiles_each * lanes).reshape(-1, lanes)
-    return Tiling(order, groups=Groups(tiles_each, ends[0], ends[1], cutoff))
+    members, lows, highs = grouped(best * lanes)
+    order = _fill(np.concatenate(members), best * lanes).reshape(-1, lanes)
+    return Tiling(order, groups=Groups(best, lows, highs, cutoff))
 
 
 def negligible_beyond(network: Network, probes: Floats, allowed: Floats) -> float:

@@ -15,6 +15,11 @@ from rbfgen.portable import matmul, pinv
 WidthLayout: TypeAlias = Literal["shared", "per_center", "per_input"]
 
 
+def width_layout(inverse_widths: Floats) -> WidthLayout:
+    rows, columns = inverse_widths.shape
+    return "per_input" if columns > 1 else "shared" if rows == 1 else "per_center"
+
+
 @dataclass(frozen=True, eq=False)
 class Layer:
     """Maps raw inputs x to squared distances s.
@@ -66,8 +71,7 @@ class Layer:
 
     @property
     def width_layout(self) -> WidthLayout:
-        rows, columns = self.inverse_widths.shape
-        return "per_input" if columns > 1 else "shared" if rows == 1 else "per_center"
+        return width_layout(self.inverse_widths)
 
     @cached_property
     def matrix(self) -> Floats:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rbfgen.arrays import Array, Floats, map_chunks
+from rbfgen.arrays import Array, Floats, map_chunks, softmax
 from rbfgen.errors import InputError
 from rbfgen.files import write_together
 from rbfgen.model import storage
@@ -319,9 +319,7 @@ class Network:
             raise InputError(
                 "this model has no class probabilities. Classifiers trained by rbfgen have them."
             )
-        scores = self.scores(X)
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        return softmax(self.scores(X))
 
     def novelty(self, X: ArrayLike) -> Floats:
         """How far each row lies from the training data. Above 1, it is novel."""

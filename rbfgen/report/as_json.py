@@ -34,7 +34,7 @@ def centers_json(network: Network) -> dict[str, Any]:
 
 
 def _variant(report: Report, variant: Variant) -> dict[str, Any]:
-    footprint, generated = variant.footprint, variant.generated
+    generated = variant.generated
     result: dict[str, Any] = {
         "target": variant.target.name,
         "precision": variant.precision,
@@ -45,8 +45,12 @@ def _variant(report: Report, variant: Variant) -> dict[str, Any]:
         result["changed_labels"] = generated.accuracy.changed_labels if generated else None
     result |= _score(variant.score)
     result["table_bytes"] = variant.tables
-    result |= {"flash": footprint.flash, "ram": footprint.ram, "stack": footprint.stack}
-    for kind, cost in (("mean", footprint.mean), ("worst", footprint.worst)):
+    result |= {
+        "flash": variant.figure("flash"),
+        "ram": variant.figure("ram"),
+        "stack": variant.figure("stack"),
+    }
+    for kind, cost in (("mean", variant.figure("mean")), ("worst", variant.figure("worst"))):
         result[f"{kind}_{variant.target.unit or 'cycles'}"] = cost
         result[f"{kind}_seconds"] = report.seconds(variant, cost)
     return result | {"missing": variant.gap}

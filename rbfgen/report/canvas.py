@@ -13,8 +13,8 @@ from rbfgen.arrays import Ints
 from rbfgen.model import Network
 from rbfgen.report.tables import printable
 
-MOST_PANELS = 12
-_MOST_POINTS = 3000
+MAX_PANELS = 12
+_MAX_POINTS = 3000
 _LONGEST_LABEL = 32
 
 
@@ -38,7 +38,7 @@ def panel(width: float = 7.5, height: float = 4.2) -> tuple[Figure, Axes]:
 
 def output_panels(network: Network, gap: float = 0.42) -> tuple[Figure, list[Axes], str]:
     """A panel for each output, and a sentence if there is no room for them all."""
-    shown = min(network.n_outputs, MOST_PANELS)
+    shown = min(network.n_outputs, MAX_PANELS)
     if shown == 1:
         figure, axes = panel()
         return figure, [axes], ""
@@ -63,7 +63,7 @@ def label(name: object) -> str:
 
 def some_rows(count: int) -> Ints:
     """As many as a scatter plot can show."""
-    return np.random.default_rng(0).permutation(count)[:_MOST_POINTS]
+    return np.random.default_rng(0).permutation(count)[:_MAX_POINTS]
 
 
 def dots(axes: Axes, x: np.ndarray, y: np.ndarray, color: str = "C0") -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbfgen.arrays import Floats
+from rbfgen.lower.layer import raw_centers
 from rbfgen.model import Network
 
 
@@ -25,13 +26,11 @@ class CenterListing:
 
 def list_centers(network: Network) -> CenterListing:
     layer = network.layer
-    inverse_widths = np.broadcast_to(layer.inverse_widths, layer.centers.shape)
-    with np.errstate(divide="ignore", over="ignore"):
-        widths = 1 / np.sqrt(np.square(inverse_widths) @ np.square(layer.matrix).T)
+    centers, widths = raw_centers(layer)
     linear = None if network.linear is None else layer.matrix @ network.linear
     return CenterListing(
         _sum_names(network),
-        np.where(layer.used_inputs, layer.untransform(layer.centers), np.nan),
+        np.where(layer.used_inputs, centers, np.nan),
         widths,
         network.dense_weights,
         network.bias if linear is None else network.bias - layer.offset @ linear,

@@ -1,10 +1,10 @@
 """Generate, build and run each variant of a model."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from joblib import Parallel, delayed
 
@@ -13,35 +13,23 @@ from rbfgen.emit import ExportOptions, Generated
 from rbfgen.emit.generate import generate_anyway
 from rbfgen.emit.options import DEFAULT_TOLERANCE
 from rbfgen.errors import CheckFailed, InputError, MissingTool
-from rbfgen.lower import Result
+from rbfgen.lower import FORMATS, Result
 from rbfgen.model import Network
-from rbfgen.report.sample import Sample, Score, choose_sample, model_answers, score
-from rbfgen.run import Firmware, Unbounded, measure_cost
-from rbfgen.run.cost import main_functions
+from rbfgen.report.sample import ReportRows, Score, choose_sample, model_answers, score
+from rbfgen.run import Cost, Firmware, measure_cost
+from rbfgen.run.cost import largest, main_functions, static_cost
 from rbfgen.targets import Target, find_target
 
 DEFAULT_TARGETS = ("cortex-m0plus", "cortex-m3", "cortex-m4f")
-PRECISIONS = ("float32", "q15", "q31")
-_TABLE = re.compile(r"^static const (\w+) \w+\[\d+\][^=]*= \{(.*?)^\};", re.MULTILINE | re.DOTALL)
+PRECISIONS = tuple(FORMATS)
 # Up to this many numbers the time goes to the compilers; beyond, to Python, which needs processes.
 _LARGE_MODEL = 1000
 # Finding the longest path takes Python a second or more for a call of this many cycles.
-_SURVEY_PATIENCE = 150_000
+_MAX_SURVEY_CYCLES = 150_000
 _NOT_SOUGHT = (
     "the worst case of so long a call is slow to find, so the stack is only the deepest seen. "
     "Name a --target to get both."
 )
-
-
-@dataclass(frozen=True)
-class Footprint:
-    """Bytes, and the target's unit of time. None is what could not be measured."""
-
-    flash: int | None = None
-    ram: int | None = None
-    stack: int | None = None
-    mean: float | None = None
-    worst: int | None = None
 
 
 @dataclass(eq=False)
@@ -55,14 +43,18 @@ class Variant:
     result: Result | None = None  # of the float functions, on the report's sample
     score: Score | None = None
     tables: int | None = None  # bytes: the part of the flash that takes no compiler to know
-    footprint: Footprint = field(default_factory=Footprint)
-    gap: str | None = None  # why a figure of the footprint is missing
+    cost: Cost | None = None
+    gap: str | None = None  # why a figure of the cost is missing
+
+    def figure(self, name: Literal["flash", "ram", "stack", "mean", "worst"]) -> float | None:
+        """Of its cost, or None if that could not be measured."""
+        return getattr(self.cost, name, None)
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
     network: Network
-    sample: Sample
+    sample: ReportRows
     variants: list[Variant]
     tolerance: float
     clock: float | None  # Hz
@@ -101,7 +93,7 @@ def measure_report(
     alike: dict[tuple[str, str], Variant] = {}
     for variant in variants:
         options = replace(common, target=variant.target.name, precision=variant.precision)
-        key = (variant.precision, options.target if variant.precision == "float32" else "")
+        key = (variant.precision, "" if options.is_fixed_point else options.target)
         if (first := alike.setdefault(key, variant)) is variant:
             _lower(variant, network, options, sample)
         else:
@@ -110,8 +102,8 @@ def measure_report(
     large = network.layer.centers.size + network.weights.size > _LARGE_MODEL
     workers = Parallel(-1, prefer="processes" if large else "threads", return_as="generator")
     rows = sample.X if sample.is_data else None
-    patience = math.inf if targets else _SURVEY_PATIENCE
-    for index, built in enumerate(workers(delayed(_build)(v, rows, patience) for v in variants)):
+    max_traced = math.inf if targets else _MAX_SURVEY_CYCLES
+    for index, built in enumerate(workers(delayed(_build)(v, rows, max_traced) for v in variants)):
         variants[index] = built
         if large and progress:
             progress(f"... measured {index + 1} of {len(variants)}")
@@ -119,7 +111,7 @@ def measure_report(
     return Report(network, sample, variants, tolerance, clock, own)
 
 
-def _lower(variant: Variant, network: Network, options: ExportOptions, sample: Sample) -> None:
+def _lower(variant: Variant, network: Network, options: ExportOptions, sample: ReportRows) -> None:
     """Past the tolerance a variant is still measured, to show what the error would buy."""
     try:
         generated = variant.generated = generate_anyway(network, options)
@@ -138,40 +130,22 @@ def _borrow(variant: Variant, first: Variant) -> None:
         variant.generated = replace(first.generated, options=options)
 
 
-def _build(variant: Variant, rows: Floats | None, patience: float) -> Variant:
+def _build(variant: Variant, rows: Floats | None, max_traced: float) -> Variant:
     if (generated := variant.generated) is None:
         return variant
     try:
-        variant = replace(variant, tables=_table_bytes(generated.source))
+        generated.files  # noqa: B018, as a target may refuse tables of this size
+        variant = replace(variant, tables=sum(table.size for table in generated.program.tables()))
     except CheckFailed as error:
         return replace(variant, refusal=str(error))
     if variant.target.unit is None:
         return replace(variant, gap="this target names no chip, so it has no flash or cycles.")
     try:
-        cost = measure_cost(generated, rows=rows, patience=patience)
+        cost = measure_cost(generated, rows=rows, max_traced=max_traced)
     except (MissingTool, CheckFailed) as error:
         with suppress(MissingTool, CheckFailed):
             firmware = Firmware(generated.files, variant.target.name)
-            variant.footprint = _without_running(firmware, main_functions(generated))
+            variant.cost = largest([static_cost(firmware, f) for f in main_functions(generated)])
         return replace(variant, gap=str(error))
-    footprint = Footprint(cost.flash, cost.ram, cost.stack, cost.mean, cost.worst)
     gap = f"no worst case: {cost.why_no_worst}" if cost.why_no_worst else _NOT_SOUGHT
-    return replace(variant, footprint=footprint, gap=gap if cost.worst is None else None)
-
-
-def _table_bytes(source: str) -> int:
-    return sum(
-        (2 if kind == "uint16_t" else 4) * len(re.findall(r"[\w.+-]+", numbers))
-        for kind, numbers in _TABLE.findall(re.sub(r"/\*.*?\*/", "", source, flags=re.DOTALL))
-    )
-
-
-def _without_running(firmware: Firmware, functions: list[str]) -> Footprint:
-    """All but the mean can be read from the machine code."""
-    images = list(map(firmware.image, functions))
-    sizes = Footprint(max(image.flash for image in images), max(image.ram for image in images))
-    try:
-        paths = list(map(firmware.worst_case, functions))
-    except (MissingTool, Unbounded):
-        return sizes
-    return replace(sizes, stack=max(p.stack for p in paths), worst=max(p.cost for p in paths))
+    return replace(variant, cost=cost, gap=gap if cost.worst is None else None)

@@ -9,7 +9,7 @@ from rbfgen.report.measure import Report
 from rbfgen.report.tables import center_table, cost_table, describe_model, printable, remarks
 
 _MARK = '<meta name="generator" content="rbfgen">'
-_MOST_CELLS = 20_000  # of the centres' table, beyond which a browser crawls
+_MAX_CELLS = 20_000  # of the centres' table, beyond which a browser crawls
 NO_PLOTS = "The page has no plots: they need matplotlib, which rbfgen's `plot` extra installs."
 
 
@@ -30,7 +30,7 @@ def render_page(report: Report, title: str) -> str:
     else:
         notes.append(NO_PLOTS)
     centers = center_table(network)
-    if len(centers.rows) > (most := max(10, _MOST_CELLS // len(centers.header))):
+    if len(centers.rows) > (most := max(10, _MAX_CELLS // len(centers.header))):
         del centers.rows[most : network.n_centers]
         centers.notes.append(f"The first {most:,} centres are shown; --centers prints them all.")
     template = environment().overlay(autoescape=True).get_template("report/page.html.j2")

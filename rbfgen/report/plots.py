@@ -8,9 +8,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from rbfgen.arrays import Array, Floats
-from rbfgen.lower import FloatProgram, accepted_ranges
+from rbfgen.lower import accepted_ranges
+from rbfgen.lower.heads import head_of
 from rbfgen.lower.interface import to_float32
-from rbfgen.lower.probes import error_scales
 from rbfgen.model import Classes, metrics
 from rbfgen.report.canvas import Plot, dots, finish, label, output_panels, panel, some_rows
 from rbfgen.report.measure import PRECISIONS, Report, Variant
@@ -29,7 +29,7 @@ _STYLE = {
     "legend.frameon": False,
 }
 _MARKERS = dict(zip(PRECISIONS, "os^", strict=True))
-_MOST_NAMED_CLASSES = 30
+_MAX_NAMED_CLASSES = 30
 _SMALLEST_ERROR = 1e-9
 
 
@@ -83,7 +83,7 @@ def _confusion(classes: Classes, truth: Array, answers: Array) -> Plot:
     figure, axes = panel(side + 0.3, side)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
     axes.set(xlabel=f"predicted {label(classes.column)}", ylabel="true")
-    if len(names) <= _MOST_NAMED_CLASSES:
+    if len(names) <= _MAX_NAMED_CLASSES:
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if longest > 3 else {}
         axes.set_xticks(range(len(names)), names, minor=False, **slant)
         axes.set_yticks(range(len(true_names)), true_names)
@@ -100,7 +100,9 @@ def _arithmetics(report: Report) -> dict[str, Variant]:
     for variant in report.variants:
         if variant.generated:
             program = variant.generated.program
-            method = f", {program.activation.method}" if isinstance(program, FloatProgram) else ""
+            method = ""
+            if not program.integer_port:
+                method = f", {program.body.centers('the report').activation.method}"
             found.setdefault(variant.precision + method, variant)
     return dict(sorted(found.items()))
 
@@ -112,7 +114,9 @@ def _row_errors(report: Report, variant: Variant) -> Floats:
     if not network.classes:
         exact = np.clip(exact, *accepted_ranges(network).outputs.T)
     assert variant.result
-    errors = np.abs(variant.result.outputs - exact) / error_scales(network, X)
+    errors = np.abs(variant.result.outputs - exact) / head_of(
+        network, accepted_ranges(network)
+    ).error_scales(X)
     return np.asarray(errors.max(axis=1))
 
 
@@ -151,9 +155,9 @@ def _quantisation(report: Report) -> list[Plot]:
 def _accuracy_against_cycles(report: Report) -> list[Plot]:
     network = report.network
     points = [
-        (variant, variant.footprint.mean, score_figure(network, variant.score))
+        (variant, mean, score_figure(network, variant.score))
         for variant in report.variants
-        if variant.score and variant.footprint.mean and variant.target.unit == "cycles"
+        if variant.score and (mean := variant.figure("mean")) and variant.target.unit == "cycles"
     ]
     if not (points and report.score):
         return []

@@ -10,11 +10,11 @@ from rbfgen.lower import OK, accepted_ranges, probe_rows
 from rbfgen.lower.interface import input_statuses, to_float32
 from rbfgen.model import Network, metrics
 
-_MOST_ROWS = 20_000
+_MAX_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class ReportRows:
     X: Floats
     truth: Array | None  # outputs (rows, outputs), or class indices with -1 for an unknown label
     is_data: bool  # or else probe points
@@ -34,11 +34,11 @@ class Score:
     rmse: list[float] | None = None
 
 
-def choose_sample(network: Network, X: Floats | None, y: Array | None) -> Sample:
+def choose_sample(network: Network, X: Floats | None, y: Array | None) -> ReportRows:
     """A refused row counts as it does in `evaluate`, for the model and for each build."""
     ranges = accepted_ranges(network)
     if X is None:
-        return Sample(probe_rows(network, ranges, seed=2), None, False, [])
+        return ReportRows(probe_rows(network, ranges, seed=2), None, False, [])
     used, notes = network.layer.used_inputs, []
     statuses = input_statuses(to_float32(X[:, used]), to_float32(ranges.inputs[used]))
     kept, refused = np.arange(len(X)), statuses != OK
@@ -50,13 +50,13 @@ def choose_sample(network: Network, X: Floats | None, y: Array | None) -> Sample
         counted = "as errors" if network.classes else "at the nearest accepted input"
         notes.append(f"Counted {counted}: {refused.sum():,} rows that the C refuses.")
     X = np.clip(X, *ranges.inputs.T)
-    if len(kept) > _MOST_ROWS:
-        notes.append(f"Measured on a random {_MOST_ROWS:,} of {len(kept):,} rows.")
-        kept = np.sort(np.random.default_rng(0).choice(kept, _MOST_ROWS, replace=False))
+    if len(kept) > _MAX_ROWS:
+        notes.append(f"Measured on a random {_MAX_ROWS:,} of {len(kept):,} rows.")
+        kept = np.sort(np.random.default_rng(0).choice(kept, _MAX_ROWS, replace=False))
     if y is None:
         names = ", ".join(map(repr, network.output_names))
         notes.append(f"Accuracy is not measured: the data needs true values under {names}.")
-        return Sample(X[kept], None, True, notes)
+        return ReportRows(X[kept], None, True, notes)
     truth = y[kept]
     if network.classes:
         indices = {label: index for index, label in enumerate(network.classes.labels)}
@@ -65,11 +65,11 @@ def choose_sample(network: Network, X: Floats | None, y: Array | None) -> Sample
             notes.append(
                 f"Counted as errors: {unknown:,} rows whose label the model does not know."
             )
-    return Sample(X[kept], truth, True, notes, refused[kept])
+    return ReportRows(X[kept], truth, True, notes, refused[kept])
 
 
 def model_answers(network: Network, X: Floats) -> Array:
-    """In the form of Sample.truth."""
+    """In the form of ReportRows.truth."""
     sums = network.sums(X)
     return (
         network.classes.choose(sums)
@@ -78,7 +78,7 @@ def model_answers(network: Network, X: Floats) -> Array:
     )
 
 
-def score(sample: Sample, answers: Array) -> Score | None:
+def score(sample: ReportRows, answers: Array) -> Score | None:
     if sample.truth is None:
         return None
     if sample.truth.ndim == 1:

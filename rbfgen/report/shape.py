@@ -9,7 +9,7 @@ from matplotlib.patches import Ellipse, Patch, Rectangle
 from rbfgen.arrays import Floats, Ints
 from rbfgen.model import Network
 from rbfgen.report.canvas import (
-    MOST_PANELS,
+    MAX_PANELS,
     Plot,
     dots,
     finish,
@@ -19,11 +19,11 @@ from rbfgen.report.canvas import (
     some_rows,
 )
 from rbfgen.report.centers import list_centers
-from rbfgen.report.sample import Sample, model_answers
+from rbfgen.report.sample import ReportRows, model_answers
 from rbfgen.report.tables import count
 
-_MOST_WIDTHS = 24  # beyond which they hide the plot
-_MOST_KEYS = 20
+_MAX_WIDTHS = 24  # beyond which they hide the plot
+_MAX_KEYS = 20
 _MARGIN = 0.05
 _REACH = 0.5  # how far past the data, in spans, a plot goes to take in a centre
 
@@ -47,7 +47,7 @@ class _View:
         self.is_widened = bool((extremes != self.trained).any())
         self.limits = extremes + spans * [-_MARGIN, _MARGIN]
         self.has_widths = (
-            network.n_centers <= _MOST_WIDTHS
+            network.n_centers <= _MAX_WIDTHS
             and network.layer.projection is None
             and network.basis != "thin_plate"
         )
@@ -61,25 +61,25 @@ class _View:
         return rows
 
 
-def shape_plots(network: Network, sample: Sample) -> list[Plot]:
+def shape_plots(network: Network, sample: ReportRows) -> list[Plot]:
     slots = np.flatnonzero(network.layer.used_inputs)
     if len(slots) not in (1, 2):
         return []
     return [(_curve if len(slots) == 1 else _surface)(_View(network, slots), sample)]
 
 
-def _curve(view: _View, sample: Sample) -> Plot:
+def _curve(view: _View, sample: ReportRows) -> Plot:
     network = view.network
     x = np.linspace(view.limits[0, 0], view.limits[0, 1], 600)
     values = network.scores(view.rows(x[:, None]))
     at_centers = network.scores(view.rows(view.centers)) if len(view.centers) else values[:0]
     if network.classes:
         figure, axes = panel()
-        for name, scores in zip(network.classes.labels[:MOST_PANELS], values.T, strict=False):
+        for name, scores in zip(network.classes.labels[:MAX_PANELS], values.T, strict=False):
             axes.plot(x, scores, label=label(name))
         figure.legend(loc="outside right upper")
         panels, heights, names = [axes], at_centers.max(axis=1, keepdims=True), ["class score"]
-        rest = f" The first {MOST_PANELS} classes are shown." * (network.n_outputs > MOST_PANELS)
+        rest = f" The first {MAX_PANELS} classes are shown." * (network.n_outputs > MAX_PANELS)
     else:
         figure, panels, rest = output_panels(network)
         heights, names = at_centers, list(map(label, network.output_names))
@@ -100,7 +100,7 @@ def _curve(view: _View, sample: Sample) -> Plot:
     return finish(figure, "Curve and centres", f"Red dots are centres{bars}.{view.beyond}{rest}")
 
 
-def _surface(view: _View, sample: Sample) -> Plot:
+def _surface(view: _View, sample: ReportRows) -> Plot:
     network = view.network
     steps = 240 if network.classes and network.n_centers < 1000 else 100
     x, y = np.meshgrid(*(np.linspace(low, high, steps) for low, high in view.limits))
@@ -121,7 +121,7 @@ def _surface(view: _View, sample: Sample) -> Plot:
             points = sample.X[rows][:, view.slots]
             axes.scatter(points[:, 0], points[:, 1], s=10, c=shades, linewidths=0, rasterized=True)
             rest = " Dots are the data, in the colour of their true class."
-        if network.n_outputs <= _MOST_KEYS:
+        if network.n_outputs <= _MAX_KEYS:
             pairs = zip(colors, network.classes.labels, strict=True)
             keys = [Patch(color=color, label=label(name)) for color, name in pairs]
             figure.legend(handles=keys, loc="outside right upper")

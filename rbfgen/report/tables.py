@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rbfgen.lower.front_ends import front_end_of
 from rbfgen.model import Network
 from rbfgen.report.centers import list_centers
 from rbfgen.report.measure import Report, Variant
@@ -62,7 +63,7 @@ def cost_table(report: Report) -> TextTable:
 
 
 def _cells(report: Report, variant: Variant) -> dict[str, str]:
-    network, footprint = report.network, variant.footprint
+    network = report.network
     cells = {"target": variant.target.name, "precision": variant.precision}
     cells["export"] = "refused" if variant.refusal else "ok"
     if variant.generated is None:
@@ -74,11 +75,15 @@ def _cells(report: Report, variant: Variant) -> dict[str, str]:
     cells[share] = _percent(accuracy.figure)
     if variant.score:
         cells[score_title(network)] = f"{score_figure(network, variant.score):.5g}"
-    sizes = {"flash": footprint.flash, "RAM": footprint.ram, "stack": footprint.stack}
-    if any(other.tables and other.footprint.flash is None for other in report.variants):
+    sizes = {
+        "flash": variant.figure("flash"),
+        "RAM": variant.figure("ram"),
+        "stack": variant.figure("stack"),
+    }
+    if any(other.tables and other.figure("flash") is None for other in report.variants):
         cells["tables"] = _whole(variant.tables)
     cells |= {title: _whole(size) for title, size in sizes.items()}
-    times = {"mean": footprint.mean, "worst": footprint.worst}
+    times = {"mean": variant.figure("mean"), "worst": variant.figure("worst")}
     unit = " instr" if variant.target.unit == "instructions" else ""
     cells |= {f"{kind} cycles": _whole(cost, unit) for kind, cost in times.items()}
     if report.clock:
@@ -94,12 +99,12 @@ def _method_notes(report: Report) -> list[str]:
         whose = "" if network.n_outputs == 1 else ", as a share of that output's range"
         notes = [f"Error is the C's largest difference from the model on {rows}{whose}."]
     if report.score:
-        ahead = ", one step ahead" if network.lags else ""
+        ahead = front_end_of(network).horizon
         notes.append(
             f"Against the true outputs{ahead}, the model's own {score_title(network)} is "
             f"{score_figure(network, report.score):.5g}."
         )
-    measured = [variant for variant in report.variants if variant.footprint.flash is not None]
+    measured = [variant for variant in report.variants if variant.figure("flash") is not None]
     if measured:
         notes.append("Sizes are bytes, at -O2. In q15 and q31, costs are of the _fixed functions.")
     if any(variant.tables and variant not in measured for variant in report.variants):

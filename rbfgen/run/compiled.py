@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.emit import ExportOptions, Generated, generate
 from rbfgen.errors import InputError
-from rbfgen.lower import INVALID_INPUT, OK, FixedProgram, Result
+from rbfgen.lower import INVALID_INPUT, OK, Port, Result
 from rbfgen.model import Network
 from rbfgen.run.firmware import Firmware, as_words
 from rbfgen.run.toolchain import Flags, split_flags
@@ -53,11 +53,11 @@ class Compiled:
 
     @property
     def input_scales(self) -> Floats:
-        return self._fixed_program().input_scales
+        return self._integer_port().input_scales
 
     @property
     def output_scales(self) -> Floats:
-        return self._fixed_program().output_scales
+        return self._integer_port().output_scales
 
     def predict(self, X: ArrayLike) -> Array:
         """As Network.predict. A refused row gives NaN, or None for a label, with a warning."""
@@ -86,7 +86,7 @@ class Compiled:
 
     def run_fixed(self, rows: ArrayLike) -> Result:
         """The same for the _fixed functions, on integers: raw values times `input_scales`."""
-        self._fixed_program()
+        self._integer_port()
         values = self.network.as_rows(rows)
         if not ((values == np.rint(values)) & (np.abs(values + 0.5) < 2**31)).all():
             raise InputError(
@@ -94,10 +94,10 @@ class Compiled:
             )
         return self._run(as_words(values.astype(np.int32)))
 
-    def _fixed_program(self) -> FixedProgram:
-        if not isinstance(self.generated.program, FixedProgram):
+    def _integer_port(self) -> Port:
+        if (port := self.generated.program.integer_port) is None:
             raise InputError('float32 has no _fixed functions. Compile with precision="q15".')
-        return self.generated.program
+        return port
 
     def _float_rows(self, X: ArrayLike) -> Array:
         return as_words(self.network.as_rows(X))

@@ -97,7 +97,9 @@ class Budget:
             weights=rng.normal(size=net.weights.shape),
         )
         generated = generate(self.problem.network(net), replace(self.options, tolerance=1e9))
-        return self.share(self.price(generated)), generated.program.tiling.order.size
+        return self.share(self.price(generated)), generated.program.body.centers(
+            "a budget"
+        ).tiling.order.size
 
     def refusal(self, least: Price) -> CheckFailed:
         settings = self.settings

@@ -110,7 +110,7 @@ def _confirm(
                 price,
             )
             return
-        tiling = generated.program.tiling
+        tiling = generated.program.body.centers("a budget").tiling
         size = min(trial.size - 1, tiling.order.size - tiling.lanes)  # less than a tile saves nil
         size = min(size, max(1, budget.size_to_fit(trial.family, trial.size, share)))
         if size < max(1, search.wanted):

@@ -6,7 +6,6 @@ from enum import IntEnum
 from rbfgen.arrays import Array
 from rbfgen.emit import Generated
 from rbfgen.emit.environment import environment
-from rbfgen.emit.render import ports
 from rbfgen.run import Firmware
 from rbfgen.run.job import Calls
 from rbfgen.targets import Target
@@ -41,11 +40,11 @@ class Adapters:
 
 
 def optional_features(generated: Generated) -> list[str]:
-    return [*generated.options.features, *["step"] * bool(generated.program.network.lags)]
+    return [*generated.options.features, *generated.program.front_end.functions]
 
 
 def batch_size(target: Target) -> int:
-    return 2 if target.architecture == "avr" else 5  # an AVR has little RAM for the rows
+    return 2 if target.ram_bytes else 5  # such a chip has little RAM for the rows
 
 
 def adapter_files(generated: Generated, target: Target) -> dict[str, str]:
@@ -59,7 +58,7 @@ def adapter_files(generated: Generated, target: Target) -> dict[str, str]:
             name=generated.name,
             NAME=generated.name.upper(),
             features=features,
-            ports=ports(generated.program),
+            ports=[(port.suffix, port.type) for port in generated.program.ports],
             batch_size=batch_size(target),
             commands=Command,
             wrong_warm_up=WRONG_WARM_UP,

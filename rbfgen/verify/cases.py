@@ -6,14 +6,14 @@ import numpy as np
 
 from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.emit import Generated
-from rbfgen.lower import FixedProgram, Program, probe_rows
+from rbfgen.lower import OK, Port, Program, probe_rows
 from rbfgen.run.cost import even_sample, rough_work
 from rbfgen.run.firmware import as_words
 from rbfgen.targets import Target
 
 # Instructions to spend on each kind of row, for each function.
 _WORK = {"native": 2_000_000_000, "emulated": 100_000_000}
-_FEWEST_ROWS, _MOST_PROBES, _MOST_DATA = 32, 1000, 100_000
+_MIN_ROWS, _MAX_PROBES, _MAX_DATA = 32, 1000, 100_000
 _INT32 = np.iinfo(np.int32)
 _FLOAT_MAX = np.finfo(np.float32).max
 
@@ -24,30 +24,29 @@ class Cases:
     n_typical: int  # from the user's data, or else probe points
 
 
-def choose_cases(generated: Generated, target: Target) -> tuple[Cases, Cases | None]:
-    """Those for the float functions, and those for the integer ones."""
+def choose_cases(generated: Generated, target: Target) -> list[Cases]:
+    """Those for each port."""
     program, data = generated.program, generated.options.data
     network = program.network
     work = _WORK["native" if target.emulator == "native" else "emulated"]
-    affordable = max(_FEWEST_ROWS, work // rough_work(program, target))
-    probes = probe_rows(network, program.ranges, seed=2)[: min(affordable, _MOST_PROBES)]
+    affordable = max(_MIN_ROWS, work // rough_work(program, target))
+    probes = probe_rows(network, program.ranges, seed=2)[: min(affordable, _MAX_PROBES)]
     # Narrow centres are easily missed, and a wrong weight shows most at its own centre.
     harder = [even_sample(_at_centers(program), 4 * affordable)]
     if data is None:
         typical = probes
     else:
-        typical = even_sample(network.as_rows(data), min(10 * affordable, _MOST_DATA))
+        typical = even_sample(network.as_rows(data), min(10 * affordable, _MAX_DATA))
         harder.append(probes)
     rows = as_words(np.vstack([typical, *harder]))
-    floats = Cases(np.vstack([rows, _float_edges(program, probes[0])]), len(typical))
-    if not isinstance(program, FixedProgram):
-        return floats, None
-
-    # Rounding would bring a row that must be refused back into the range.
-    accepted = typical[program.run_float(typical).statuses == 0]
-    whole = program.whole_inputs(np.vstack([accepted, *harder, probes[:1]]))
-    edges = _integer_edges(program, whole[-1])
-    return floats, Cases(as_words(np.vstack([whole, edges])), len(accepted))
+    cases = [Cases(np.vstack([rows, _float_edges(program, probes[0])]), len(typical))]
+    if port := program.integer_port:
+        # Rounding would bring a row that must be refused back into the range.
+        accepted = typical[program.run_float(typical).statuses == OK]
+        whole = port.nearest_words(np.vstack([accepted, *harder, probes[:1]]))
+        edges = _integer_edges(port, whole[-1])
+        cases.append(Cases(as_words(np.vstack([whole, edges])), len(accepted)))
+    return cases
 
 
 def _at_centers(program: Program) -> Floats:
@@ -82,9 +81,9 @@ def _float_edges(program: Program, typical: Floats) -> Array:
     return np.vstack([_one_at_a_time(base, np.array(values)), _corners(low, high), mixed])
 
 
-def _integer_edges(program: FixedProgram, base: Ints) -> Array:
+def _integer_edges(port: Port, base: Ints) -> Array:
     low, high = base.copy(), base.copy()
-    stage = program.front.inputs
+    stage = port.inputs
     low[stage.slots], high[stage.slots] = stage.limits.T
     # The last four look valid to code that drops the upper bits.
     values = [low, high, low - 1, high + 1, np.full_like(base, _INT32.min)]

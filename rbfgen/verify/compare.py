@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbfgen.arrays import Array, Bools, Floats, map_chunks
-from rbfgen.lower import INVALID_INPUT, OK, OUT_OF_RANGE, FixedProgram, Program, Ranges, Result
-from rbfgen.lower.interface import nearest_accepted, to_float32
+from rbfgen.arrays import Array, Bools, Floats
+from rbfgen.lower import INVALID_INPUT, OK, OUT_OF_RANGE, Port, Program, Ranges, Result
+from rbfgen.lower.interface import nearest_accepted
 from rbfgen.model import Network
 
 # Compilers may fuse and reorder floats, so the C may be this many times as far from the model as
@@ -21,9 +21,10 @@ _INPUTS_SHOWN = 8
 
 @dataclass(frozen=True)
 class Expectation:
-    """For one family of functions, float or integer, on given rows."""
+    """For one port's functions, on given rows."""
 
     program: Program
+    port: Port
     rows: Array
     reference: Result
     accepted: Bools  # the inputs are within their ranges
@@ -31,7 +32,6 @@ class Expectation:
     held: Floats  # the nearest accepted inputs, in raw units; 0 where there is no answer
     scores: Floats  # the model's, in raw units; 0 where there is no answer
     labels: Array | None  # the model's
-    scales: Floats | float  # C outputs over raw units
     slack: Floats | None  # allowed between the C and the model; None where bits must match
     undecided: Bools  # within the slack of another label or status
 
@@ -42,7 +42,7 @@ class Expectation:
             self.undecided
             & self.accepted
             & (actual.statuses != INVALID_INPUT)
-            & self._is_regression
+            & (reference.labels is None)
         )
         wrong = (actual.statuses != reference.statuses) & ~either
         found = [self._fault(predict, "status", wrong, actual.statuses, reference.statuses)]
@@ -50,7 +50,7 @@ class Expectation:
         wanted: Array = reference.outputs
         if self.slack is None:
             off = actual.outputs != wanted
-        elif self.program.network.head == "vote":
+        elif not self.program.head.outputs_are_sums:
             off = (actual.outputs != wanted) & ~self.undecided[:, None]
         else:
             wanted = self.scores
@@ -64,10 +64,6 @@ class Expectation:
             wrong = (actual.labels != reference.labels) & ~(self.undecided & self.accepted & valid)
             found.append(self._fault(classify, "class", wrong, actual.labels, reference.labels))
         return [fault for fault in found if fault]
-
-    @property
-    def _is_regression(self) -> bool:
-        return self.program.network.classes is None
 
     def _fault(self, function: str, what: str, wrong: Bools, got: Array, wanted: Array) -> str:
         if not wrong.any():
@@ -86,45 +82,41 @@ class Expectation:
         )
 
 
-def expect_float(program: Program, rows: Array, coarser: Floats | float = 0.0) -> Expectation:
+def expect(program: Program, port: Port, rows: Array, coarser: Floats | float = 0.0) -> Expectation:
     """`coarser` is the further error allowed to a function that keeps fewer bits than predict."""
-    network = program.network
-    used = network.layer.used_inputs
-    accepted, answered, held = _hold(rows, used, to_float32(program.ranges.inputs[used]))
-    reference = program.run_float(rows)
-    sums, scores, labels = _model(program, held.astype(np.float64), answered)
+    network, head, stage = program.network, program.head, port.inputs
+    statuses, nearest = nearest_accepted(rows[:, stage.slots], stage.limits)
+    answered, held = statuses != INVALID_INPUT, np.zeros(rows.shape)
+    held[np.ix_(answered, stage.slots)] = nearest
+    held /= port.input_scales
+    sums = np.zeros((len(rows), network.n_sums))
+    sums[answered] = network.sums(held[answered])
+    reference, exact = program.run(port, rows), head.exact(sums)
+    scores = exact.outputs * answered[:, None]
 
-    if network.head != "vote":
-        slack = _slack(reference.outputs, scores)
-        if isinstance(program, FixedProgram):
-            slack = np.minimum(slack, program.bound)
-    elif isinstance(program, FixedProgram):
-        slack = program.bound
-    else:
-        inputs = held[answered][:, program.front.inputs.slots]
-        slack = _slack(map_chunks(program.sums, inputs, len(program.weights)), sums[answered])
-    slack = slack + coarser
-
-    if network.classes:
-        undecided = network.classes.margins(sums) <= 2 * slack.max()
-    else:
-        low, high = program.ranges.outputs.T
-        undecided = (np.minimum(np.abs(sums - low), np.abs(sums - high)) <= slack).any(axis=1)
-    undecided &= answered
+    slack, undecided = None, np.zeros(len(rows), bool)
+    if not port.is_exact:
+        if head.outputs_are_sums:
+            slack = _slack(reference.outputs, scores)
+            slack = slack if program.bound is None else np.minimum(slack, program.bound)
+        elif (slack := program.bound) is None:
+            slack = _slack(program.body.sums(stage(nearest)), sums[answered])
+        slack = slack + coarser
+        moved = slack.max() if head.sums_share_scale else slack
+        undecided = (head.clearance(sums) <= moved).any(axis=1) & answered
+    accepted = statuses == OK
     return Expectation(
-        program, rows, reference, accepted, answered, held, scores, labels, 1.0, slack, undecided
-    )
-
-
-def expect_fixed(program: FixedProgram, rows: Array) -> Expectation:
-    stage = program.front.inputs
-    accepted, answered, held = _hold(rows, stage.slots, stage.limits)
-    held = held / program.input_scales
-    _, scores, labels = _model(program, held, answered)
-    reference, never = program.run_fixed(rows), np.zeros(len(rows), bool)
-    scales = program.output_scales
-    return Expectation(
-        program, rows, reference, accepted, answered, held, scores, labels, scales, None, never
+        program,
+        port,
+        rows,
+        reference,
+        accepted,
+        answered,
+        held,
+        scores,
+        exact.labels,
+        slack,
+        undecided,
     )
 
 
@@ -145,24 +137,6 @@ def right_jacobians(
     sloped = (np.abs(jacobians - exact) <= allowed).all(axis=2) & (past <= slack)
     flat = ~jacobians.any(axis=2) & (past >= -slack)
     return np.asarray((sloped | flat).all(axis=1))
-
-
-def _hold(rows: Array, used: Array, limits: Array) -> tuple[Bools, Bools, Array]:
-    """Which rows are accepted, which get an answer, and the inputs that each is answered for."""
-    statuses, nearest = nearest_accepted(rows[:, used], limits)
-    held, answered = np.zeros_like(rows), statuses != INVALID_INPUT
-    held[np.ix_(answered, used)] = nearest
-    return statuses == OK, answered, held
-
-
-def _model(program: Program, rows: Floats, answered: Bools) -> tuple[Floats, Floats, Array | None]:
-    """The float64 model's sums, scores and class indices."""
-    network = program.network
-    sums = np.zeros((len(rows), network.n_sums))
-    sums[answered] = network.sums(rows[answered])
-    classes = network.classes
-    scores = classes.scores(sums) if classes else np.clip(sums, *program.ranges.outputs.T)
-    return sums, scores * answered[:, None], classes.choose(sums) if classes else None
 
 
 def _slack(simulated: Array, exact: Floats) -> Floats:

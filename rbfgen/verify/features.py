@@ -4,18 +4,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rbfgen.arrays import Array, Bools
+from rbfgen.arrays import Array, Bools, softmax
 from rbfgen.emit import Generated
 from rbfgen.lower import OK, Result
 from rbfgen.lower.interface import input_statuses, to_float32
-from rbfgen.lower.novelty import MOST_NOVELTY
+from rbfgen.lower.novelty import MAX_NOVELTY
 from rbfgen.run import Firmware
 from rbfgen.verify.adapters import WRONG_WARM_UP, Adapters, batch_size, optional_features
 from rbfgen.verify.compare import Expectation, right_jacobians
 from rbfgen.verify.learning import learning_faults
 
 _PROBABILITY_ERROR = 1e-4
-_NOVELTY_ERROR = {"q15": 0.05, "q31": 0.05, "float32": 0.005}  # of 1 + the score
 
 
 def feature_faults(
@@ -41,10 +40,12 @@ def feature_faults(
         "learn": learning_faults,
         "step": _step_faults,
     }
-    for expected, suffix in zip(expectations, ("", "_fixed"), strict=False):
+    for expected in expectations:
         for feature in features:
             if feature in checks:
-                yield from checks[feature](Adapters(firmware, generated, suffix), expected)
+                yield from checks[feature](
+                    Adapters(firmware, generated, expected.port.suffix), expected
+                )
 
 
 def _unless_all(right: Bools, function: str) -> Iterator[str]:
@@ -99,8 +100,7 @@ def _right_probabilities(
     scores = result.outputs.astype(np.float64)
     calls = firmware.call(f"{generated.name}_predict_proba", rows, scores.shape[1])
     with np.errstate(invalid="ignore"):
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    errors = np.abs(calls.outputs - odds / odds.sum(axis=1, keepdims=True)).max(axis=1)
+        errors = np.abs(calls.outputs - softmax(scores)).max(axis=1)
     # A second copy of predict, inlined, may round its scores differently.
     allowed = _PROBABILITY_ERROR * (1 + np.abs(scores).max(axis=1))
     return np.asarray((errors <= allowed) & (calls.returns == result.statuses))
@@ -111,10 +111,10 @@ def _right_novelty(firmware: Firmware, generated: Generated, rows: Array) -> Boo
     assert program.network.novelty_layer is not None
     used = program.network.novelty_layer.used_inputs
     statuses = input_statuses(rows[:, used], to_float32(program.ranges.inputs[used]))
-    scores = np.full(len(rows), float(MOST_NOVELTY))
-    scores[statuses == OK] = np.minimum(program.network.novelty(rows[statuses == OK]), MOST_NOVELTY)
+    scores = np.full(len(rows), float(MAX_NOVELTY))
+    scores[statuses == OK] = np.minimum(program.network.novelty(rows[statuses == OK]), MAX_NOVELTY)
     calls = firmware.call(f"{generated.name}_novelty", rows, 1)
-    allowed = _NOVELTY_ERROR[generated.precision] * (1 + scores)
+    allowed = program.format.novelty_error * (1 + scores)
     return np.asarray(
         (np.abs(calls.outputs[:, 0] - scores) <= allowed) & (calls.returns == statuses)
     )

@@ -6,19 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rbfgen.arrays import Array, Floats
-from rbfgen.lower import OK, OUT_OF_RANGE, FixedProgram, Ranges, Result
-from rbfgen.lower.fixed.learning import FixedLearner, FixedLearning
+from rbfgen.lower import OK, OUT_OF_RANGE, Ranges, Result
 from rbfgen.lower.learning import Learning
 from rbfgen.model import Network
 from rbfgen.model.learning import Learner
 from rbfgen.run.firmware import as_words
 from rbfgen.verify.adapters import Adapters, Command
-from rbfgen.verify.compare import ROUNDING_ALLOWANCE, Expectation, expect_float, right_jacobians
+from rbfgen.verify.compare import ROUNDING_ALLOWANCE, Expectation, expect, right_jacobians
 
 _INVALID_STATE = -3
 _LESSONS, _SAMPLES = 8, 3
 # Floats may fall on the other side of a threshold: that for growth, or for halving a fixed step.
-_MOST_ODD_LESSONS = 2
+_MAX_ODD_LESSONS = 2
 _DRIFT = 0.1  # of an output's accepted range
 _CHANGE_ERROR = 0.02  # of the largest change that a lesson makes
 
@@ -54,26 +53,26 @@ def learning_faults(adapters: Adapters, expected: Expectation) -> Iterator[str]:
 
 def _after_reset(learning: Learning, expected: Expectation) -> Expectation:
     """Learned integer sums keep fewer bits than frozen ones."""
-    program, stage = learning.program, learning.numbers
-    if not (isinstance(program, FixedProgram) and isinstance(stage, FixedLearning)):
+    program = learning.program
+    if (learner := learning.numbers.exact_learner(program)) is None:
         return expected
     if expected.slack is None:
-        return replace(expected, reference=FixedLearner(program, stage).predict(expected.rows))
-    n_roundings = 2 * (len(stage.weights) + program.geometry.n_axes + 1)
-    return expect_float(program, expected.rows, n_roundings / stage.target_gain)
+        return replace(expected, reference=learner.predict(expected.rows))
+    n_roundings = 2 * (len(learner.weights) + learning.body.layer.geometry.n_axes + 1)
+    return expect(program, expected.port, expected.rows, n_roundings / learner.stage.target_gain)
 
 
 def _lesson(learning: Learning, rows: Array, slack: Floats | None) -> _Lesson:
     """With no slack, the rows are integers and the outputs must match bit for bit."""
-    program, stage = learning.program, learning.numbers
+    program = learning.program
     low, high = program.ranges.outputs.T
 
     def drifted(outputs: Floats) -> Floats:
         towards_middle = np.where(outputs < (low + high) / 2, _DRIFT, -_DRIFT)
         return np.asarray(outputs + towards_middle * (high - low))[:_SAMPLES]
 
-    if isinstance(program, FixedProgram) and isinstance(stage, FixedLearning):
-        scales, learner = program.output_scales, FixedLearner(program, stage)
+    if learner := learning.numbers.exact_learner(program):
+        scales, stage = program.output_scales, learner.stage
         whole = rows.astype(np.int64) if slack is None else program.whole_inputs(rows)
         before = learner.predict(whole).outputs / scales
         targets = np.rint(drifted(before) * scales).astype(np.int64).clip(*stage.target_limits.T)
@@ -137,8 +136,8 @@ def _lesson_faults(adapters: Adapters, learning: Learning, lessons: list[_Lesson
         if wrong.any():
             yield fault
 
-    has_thresholds = learning.rule.grow or isinstance(learning.program, FixedProgram)
-    most_odd = _MOST_ODD_LESSONS if has_thresholds and not adapters.suffix else 0
+    has_thresholds = learning.rule.grow or learning.program.format.is_fixed_point
+    most_odd = _MAX_ODD_LESSONS if has_thresholds and not adapters.suffix else 0
     results = {adapters.public("predict_learned"): predictions[..., :n_outputs]}
     results |= {f"{name}_gradient_learned": gradients} if with_gradient else {}
     for function, words in results.items():

@@ -6,17 +6,17 @@ import numpy as np
 
 from rbfgen.arrays import Array, Floats
 from rbfgen.emit import Generated
-from rbfgen.lower import FixedProgram, Result
+from rbfgen.lower import Port, Result
 from rbfgen.run import Cost, Firmware
 from rbfgen.run.cost import function_cost
 from rbfgen.run.toolchain import Flags, split_flags
 from rbfgen.targets import Target, find_target
 from rbfgen.verify.adapters import adapter_files
 from rbfgen.verify.cases import Cases, choose_cases
-from rbfgen.verify.compare import Expectation, expect_fixed, expect_float
+from rbfgen.verify.compare import Expectation, expect
 from rbfgen.verify.exported import Subject
 from rbfgen.verify.features import feature_faults
-from rbfgen.verify.footprints import Footprint, Totals, footprints, totals
+from rbfgen.verify.sizes import Totals, other_costs, totals
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Verdict:
     max_error: Floats  # against the float64 model: each output or score, in raw units
     changed_labels: float | None
     costs: tuple[Cost, ...]  # of predict and classify; none on the host, or after a failure
-    footprints: tuple[Footprint, ...]  # of the other functions, wherever there are costs
+    other_costs: tuple[Cost, ...]  # of the other functions, wherever there are costs
     totals: Totals | None
     failures: tuple[str, ...]
 
@@ -40,17 +40,19 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class _Trial:
-    """One family of functions, float or integer, on its rows."""
+class _PortRun:
+    """One port's functions on its rows."""
 
-    names: tuple[str, str]
+    names: list[str]
     expected: Expectation
     actual: Result
     typical: Array  # the rows to measure errors and costs on
 
     @property
     def max_error(self) -> Floats:
-        errors = np.abs(self.actual.outputs / self.expected.scales - self.expected.scores)
+        errors = np.abs(
+            self.actual.outputs / self.expected.port.output_scales - self.expected.scores
+        )
         errors = np.where(np.isnan(errors), np.inf, errors)
         return np.asarray(errors[self.typical].max(axis=0, initial=0))
 
@@ -71,11 +73,8 @@ def verify(
     files = subject.files | adapter_files(generated, find_target(target))
     firmware = Firmware(files, target, cc=cc, cflags=flags)
 
-    floats, integers = choose_cases(generated, firmware.target)
-    trials = [_try(firmware, generated, "", floats, expect_float(program, floats.rows))]
-    if integers and isinstance(program, FixedProgram):
-        expected = expect_fixed(program, integers.rows)
-        trials.append(_try(firmware, generated, "_fixed", integers, expected))
+    cases = choose_cases(generated, firmware.target)
+    trials = [_try(firmware, generated, *pair) for pair in zip(program.ports, cases, strict=True)]
 
     max_error = np.max([trial.max_error for trial in trials], axis=0)
     failures = subject.header_faults()
@@ -87,7 +86,7 @@ def verify(
     costs = [
         function_cost(firmware, name, program, trial.expected.rows[trial.typical])
         for trial in reversed(trials)
-        for name in trial.names[: 1 + bool(network.classes)]
+        for name in trial.names
         if firmware.unit and not failures and len(trial.typical)
     ]
     return Verdict(
@@ -95,26 +94,24 @@ def verify(
         firmware.target,
         kernel=firmware.macro(f"{generated.name.upper()}_KERNEL"),
         rows=len(trials[0].typical),
-        refused_rows=floats.n_typical - len(trials[0].typical),
+        refused_rows=cases[0].n_typical - len(trials[0].typical),
         cases=sum(len(trial.expected.rows) for trial in trials),
         max_error=max_error,
         changed_labels=max(t.changed_labels for t in trials) if network.classes else None,
         costs=tuple(costs),
-        footprints=footprints(firmware, generated, [c.function for c in costs]) if costs else (),
+        other_costs=other_costs(firmware, generated, [c.function for c in costs]) if costs else (),
         totals=totals(firmware, generated) if costs else None,
         failures=tuple(failures),
     )
 
 
-def _try(
-    firmware: Firmware, generated: Generated, suffix: str, cases: Cases, expected: Expectation
-) -> _Trial:
-    network = generated.program.network
-    names = f"{generated.name}_predict{suffix}", f"{generated.name}_classify{suffix}"
+def _try(firmware: Firmware, generated: Generated, port: Port, cases: Cases) -> _PortRun:
+    network, expected = generated.program.network, expect(generated.program, port, cases.rows)
+    names = [f"{generated.name}_{verb}{port.suffix}" for verb in generated.program.head.verbs]
     calls = firmware.call(names[0], cases.rows, network.n_outputs)
-    labels = firmware.call(names[1], cases.rows).returns if network.classes else None
+    labels = firmware.call(names[1], cases.rows).returns if names[1:] else None
     typical = np.flatnonzero(expected.accepted[: cases.n_typical])
-    return _Trial(names, expected, Result(calls.outputs, calls.returns, labels), typical)
+    return _PortRun(names, expected, Result(calls.outputs, calls.returns, labels), typical)
 
 
 def _past_tolerance(generated: Generated, max_error: Floats) -> list[str]:

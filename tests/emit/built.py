@@ -3,7 +3,7 @@
 import numpy as np
 
 from rbfgen.emit import ExportOptions, generate
-from rbfgen.lower import OK, FixedProgram, probe_rows
+from rbfgen.lower import OK, probe_rows
 from rbfgen.run import Firmware
 
 PRECISIONS = ("float32", "q15", "q31")
@@ -62,11 +62,9 @@ def assert_agrees(generated, firmware, count=24):
     if network.head != "vote":
         good = expected.statuses == OK
         error = np.abs(actual.outputs[good] - network.scores(rows[good]))
-        assert (
-            error <= (program.bound if isinstance(program, FixedProgram) else 1e-4 * sizes)
-        ).all()
+        assert (error <= (program.bound if program.integer_port else 1e-4 * sizes)).all()
 
-    if isinstance(program, FixedProgram):
+    if program.integer_port:
         rows = whole_rows(program, count)
         expected = program.run_fixed(rows)
         actual = firmware.call(f"{name}_predict_fixed", rows, network.n_outputs)

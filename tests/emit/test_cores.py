@@ -176,8 +176,8 @@ def test_far_groups_of_narrow_centres_are_skipped(target, precision):
     generated, firmware = build(network, target, precision=precision)
     assert_agrees(generated, firmware, 8)
     program = generated.program
-    z = program.geometry.points(X) * program.front.axis_gain + program.front.axis_shift
-    assert np.mean(program.tiling.visited(z)) < 0.5
+    z = program.body.layer.on_chip(program.body.layer.geometry.points(X))
+    assert np.mean(program.body.tiling.visited(z)) < 0.5
 
 
 @pytest.mark.parametrize(

@@ -183,7 +183,7 @@ def test_selftest_catches_every_flipped_bit_of_every_table(precision):
 def test_selftest_catches_wrong_code(precision):
     network, X = random_network()
     generated = generate(network, ExportOptions(precision=precision, features=["selftest"]))
-    source = generated.source.replace("output[k] = ", "output[k] = 1 + ")
+    source = generated.source.replace("output[0] = ", "output[0] = 1 + ")
     firmware = Firmware({"model.h": generated.header, "model.c": source})
     assert firmware.call("model_selftest", X[:1]).returns.tolist() == [BAD_ANSWER]
 

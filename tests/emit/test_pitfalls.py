@@ -162,7 +162,9 @@ def test_a_name_that_is_no_identifier_is_refused(name):
 @each_precision
 @pytest.mark.parametrize("name", ["int", "Pump_2"])
 def test_every_symbol_and_macro_has_the_prefix(name, precision):
-    generated, firmware = build(random_network()[0], name=name, precision=precision, cflags=["-O0"])
+    generated, firmware = build(
+        random_network()[0], name=name, precision=precision, cflags=["-O0", "-fno-pic"]
+    )
     listing = subprocess.run(["nm", firmware.objects[0]], capture_output=True, text=True).stdout
     symbols = [line.split()[-2:] for line in listing.splitlines() if ".LC" not in line]
     assert all(symbol.startswith(f"{name}_") and kind in "TtRr" for kind, symbol in symbols)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rbfgen.emit import ExportOptions, generate
-from rbfgen.lower.fixed.exponential import q15_exponential, q31_exponential
-from rbfgen.lower.fixed.reference import activate
+from rbfgen.lower.q15.exponential import index_bits_for, q15_exponential
+from rbfgen.lower.q31.exponential import q31_exponential
 from rbfgen.model import BASES
 from rbfgen.run import Firmware
 from tests.support import random_network
@@ -34,7 +34,7 @@ int sweep(const float *t, float *value)
 )
 def test_float_bases_keep_their_stated_error(basis, exp, shape, terms, target):
     generated = generate(random_network(*shape, basis=basis)[0], ExportOptions(target, exp=exp))
-    activation = generated.program.activation
+    activation = generated.program.body.activation
     assert len(activation.constants) == terms
     files = {"model.h": generated.header, "model.inc": generated.source, "sweep.c": SWEEP}
     count = 1_000_000 if target == "host" else 50_000
@@ -50,16 +50,18 @@ def test_float_bases_keep_their_stated_error(basis, exp, shape, terms, target):
 
 @pytest.mark.parametrize(("amplitude", "allowed"), [(32700, 1e-3), (32700, 1e-6), (1024, 1e-5)])
 def test_q15_table_keeps_its_stated_error_for_every_input(amplitude, allowed):
-    stage = q15_exponential(2.0**16, amplitude, allowed)
+    stage = q15_exponential(2.0**16, amplitude, index_bits_for(allowed))
     t = np.arange(17 << 16)
     exact = amplitude * np.exp2(-t / 2**16)
-    excess = activate(stage, 16, t) - exact
+    excess = stage(t) - exact
     assert (excess <= stage.error * exact).all()
     assert (excess >= -1 - stage.error * exact).all()
 
 
 def test_q15_table_grows_with_the_accuracy_asked_for():
-    loose, tight = (q15_exponential(2.0**20, 32700, allowed) for allowed in (1e-3, 1e-5))
+    loose, tight = (
+        q15_exponential(2.0**20, 32700, index_bits_for(allowed)) for allowed in (1e-3, 1e-5)
+    )
     assert len(loose.table) < len(tight.table)
     assert tight.error < loose.error / 2
 
@@ -68,5 +70,5 @@ def test_q31_table_keeps_its_stated_error():
     stage = q31_exponential(2.0**26)
     t = np.random.default_rng(0).integers(0, 33 << 26, 2_000_000)
     exact = stage.amplitude * np.exp2(-t / 2**26)
-    assert (np.abs(activate(stage, 32, t) - exact) <= 1 + stage.error * exact).all()
+    assert (np.abs(stage(t) - exact) <= 1 + stage.error * exact).all()
     assert stage.error < 3e-8

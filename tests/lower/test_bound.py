@@ -8,10 +8,16 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from rbfgen.errors import CheckFailed, InputError
-from rbfgen.lower import accepted_ranges, lower_fixed, probe_rows
+from rbfgen.lower import FORMATS, Request, accepted_ranges, probe_rows
 from rbfgen.lower.fixed import weights
 from rbfgen.model import Column
+from rbfgen.targets import TARGETS
 from tests.support import LAYOUTS, random_network
+
+
+def lower_fixed(network, ranges=None, precision="q15", scales=None):
+    ranges = ranges or accepted_ranges(network)
+    return FORMATS[precision].lower(Request(network, ranges, TARGETS["host"], scales=scales or {}))
 
 
 def share_of_bound(program, rows):
@@ -58,22 +64,24 @@ def worst_found(program, rounds=12):
             "seed": st.integers(0, 999),
         }
     ),
-    bits=st.sampled_from([16, 32]),
+    precision=st.sampled_from(["q15", "q31"]),
     widening=st.sampled_from([0.2, 1, 1, 30]),
     scale=st.sampled_from([None, None, 0.01, 100]),
 )
-def test_no_accepted_input_breaks_the_bound(shape, bits, widening, scale):
+def test_no_accepted_input_breaks_the_bound(shape, precision, widening, scale):
     network, _ = random_network(**shape)
     low, high = network.inputs[0].accepted
     ranges = accepted_ranges(network, {"x0": (low, low + widening * (high - low))})
     try:
-        program = lower_fixed(network, ranges, bits, {})
+        program = lower_fixed(network, ranges, precision, {})
         if scale:
             scales = {
                 "x0": program.input_scales[0],
                 network.output_names[0]: program.output_scales[0],
             }
-            program = lower_fixed(network, ranges, bits, {k: v * scale for k, v in scales.items()})
+            program = lower_fixed(
+                network, ranges, precision, {k: v * scale for k, v in scales.items()}
+            )
     except CheckFailed:
         assume(False)
     assert worst_found(program) <= 1
@@ -82,13 +90,13 @@ def test_no_accepted_input_breaks_the_bound(shape, bits, widening, scale):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_the_search_comes_near_the_bound_of_one_centre(layout):
     network, _ = random_network(2, 1, layout=layout, width=0.2)
-    assert 0.3 < worst_found(lower_fixed(network, accepted_ranges(network), 16, {})) <= 1
+    assert 0.3 < worst_found(lower_fixed(network)) <= 1
 
 
 @pytest.mark.parametrize("head", ["argmax", "binary", "vote"])
 def test_labels_hold_above_the_guaranteed_margin(head):
     network, _ = random_network(2, 30, 4, head=head)
-    program = lower_fixed(network, accepted_ranges(network), 16, {})
+    program = lower_fixed(network)
     rows = probe_rows(network, count=100_000).astype(np.float32)
     sums = network.sums(rows)
     changed = program.run_float(rows).labels != network.classes.choose(sums)
@@ -100,18 +108,18 @@ def test_resolving_the_weights_wins_accuracy_back(monkeypatch):
     network, X = random_network(1, 30, width=0.5)
 
     def error():
-        program = lower_fixed(network, accepted_ranges(network), 16, {})
+        program = lower_fixed(network)
         return np.std(program.run_float(X).outputs - network.scores(X))
 
     resolved = error()
-    monkeypatch.setattr(weights, "_MOST_RESOLVED_CENTERS", 0)
+    monkeypatch.setattr(weights, "_MAX_RESOLVED_CENTERS", 0)
     assert resolved < 0.9 * error()
 
 
 def test_widths_too_narrow_for_q15_are_refused_with_the_fix():
     network, _ = random_network(1, 3, width=1e-4)
     with pytest.raises(CheckFailed, match="--precision q31"):
-        lower_fixed(network, accepted_ranges(network), 16, {})
+        lower_fixed(network)
 
 
 @pytest.mark.parametrize(
@@ -128,10 +136,10 @@ def test_bad_scales_are_refused(scales, error, words):
     network, _ = random_network(1)
     network = replace(network, inputs=[Column("x0", 300, 400)])
     with pytest.raises(error, match=words):
-        lower_fixed(network, accepted_ranges(network), 16, scales)
+        lower_fixed(network, scales=scales)
 
 
 def test_other_bases_are_refused_clearly():
     network, _ = random_network(basis="thin_plate")
     with pytest.raises(InputError, match="--precision float32"):
-        lower_fixed(network, accepted_ranges(network), 16, {})
+        lower_fixed(network)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbfgen.lower import FixedProgram
 from tests.support import need, rbfgen_cli
 
 KINDS = ("cmake", "arduino", "platformio", "zephyr", "esp-idf")
@@ -56,7 +55,7 @@ def check_example(example, printed, program):
     """What an example printed is what the model gives for the inputs in its source."""
     network = program.network
     row = np.array([re.findall(r"input\[\w+\] = (\S+?)f?;", example.read_text())], float)
-    if isinstance(program, FixedProgram):
+    if program.integer_port:
         row /= program.input_scales
     names, _, values = zip(*(line.rpartition(" = ") for line in printed), strict=True)
     if network.classes:

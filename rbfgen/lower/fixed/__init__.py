@@ -1,1 +1,1 @@
-"""Lowering to q15 and q31. docs/fixed-point.md gives the arithmetic and derives the bound."""
+"""What q15 and q31 share. docs/fixed-point.md gives the arithmetic and derives the bound."""

@@ -7,15 +7,26 @@ from functools import cached_property
 import numpy as np
 
 from rbfgen.arrays import Floats
-from rbfgen.lower.fixed.front import Deviation
-from rbfgen.lower.fixed.stages import Exponential
+from rbfgen.lower.fixed.exponential import Exponential
 from rbfgen.lower.geometry import Geometry
 from rbfgen.portable import exp2, matmul
 
 _LN2 = math.log(2)
 _STEEPEST = math.sqrt(0.5 / _LN2)  # where 2 ** -(r * r) falls fastest
 _WORK = 2_000_000  # boxes times centres times axes
-_MOST_BOXES = 1024
+_MAX_BOXES = 1024
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """How far each centre's computed t can be from the exact t = r ** 2.
+
+    It is within `t` of the square of a number that is within r * relative + absolute of r.
+    """
+
+    relative: Floats
+    absolute: Floats
+    t: Floats
 
 
 @dataclass(frozen=True)
@@ -37,9 +48,9 @@ class Partition:
 
 def partition(geometry: Geometry, importance: Floats) -> Partition:
     """Keep halving the boxes in which the most weight can be active at once."""
-    most = min(_MOST_BOXES, _WORK // geometry.centers.size)
-    stretch = np.broadcast_to(geometry.stretch, geometry.centers.shape)
-    sharpness = matmul(importance, stretch) + 1e-300
+    most = min(_MAX_BOXES, _WORK // geometry.centers.size)
+    inverse_widths = np.broadcast_to(geometry.inverse_widths, geometry.centers.shape)
+    sharpness = matmul(importance, inverse_widths) + 1e-300
     low, high = (edge[None] for edge in geometry.box)
     found = _radii(geometry, low, high)
     while len(low) < most:
@@ -61,8 +72,8 @@ def partition(geometry: Geometry, importance: Floats) -> Partition:
 
 
 def _radii(geometry: Geometry, low: Floats, high: Floats) -> Partition:
-    below = (low[:, None] - geometry.centers) * geometry.stretch
-    above = (geometry.centers - high[:, None]) * geometry.stretch
+    below = (low[:, None] - geometry.centers) * geometry.inverse_widths
+    above = (geometry.centers - high[:, None]) * geometry.inverse_widths
     nearest = np.maximum(np.maximum(below, above), 0)
     return Partition(
         np.linalg.norm(nearest, axis=2), np.linalg.norm(np.minimum(below, above), axis=2)
@@ -70,9 +81,12 @@ def _radii(geometry: Geometry, low: Floats, high: Floats) -> Partition:
 
 
 def activation_errors(
-    boxes: Partition, deviation: Deviation, stage: Exponential, cutoff: float | None
+    boxes: Partition, deviation: Deviation, stage: Exponential | None, cutoff: float | None
 ) -> Floats:
-    """The most that each computed activation can differ from the exact one, in each box."""
+    """The most that each computed activation can differ from the exact one, in each box.
+
+    With no `stage`, the exponential itself is exact.
+    """
     relative, absolute = deviation.relative, deviation.absolute
     least = np.maximum(boxes.nearest * (1 - relative) - absolute, 0)
     most = boxes.farthest * (1 + relative) + absolute
@@ -82,9 +96,11 @@ def activation_errors(
 
     # The mean value theorem, with r at most (the point between + absolute) / (1 - relative).
     steepest = np.clip(_STEEPEST, least, most)
-    stretched = np.clip(math.sqrt(2) * _STEEPEST, least, most)
-    moved = (absolute * slope(steepest) + relative * stretched * slope(stretched)) / (1 - relative)
+    weighted = np.clip(math.sqrt(2) * _STEEPEST, least, most)
+    moved = (absolute * slope(steepest) + relative * weighted * slope(weighted)) / (1 - relative)
 
+    if stage is None:
+        return np.asarray(moved)
     peak = exp2(-np.square(least))
     growth = exp2(deviation.t + 2.0**-stage.fraction_bits) * (1 + stage.error)
     # Rounding down, which also covers the cut-off, loses at most one step or the whole value.

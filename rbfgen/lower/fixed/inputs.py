@@ -1,114 +1,174 @@
 """From raw inputs to integer axes."""
 
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from rbfgen.arrays import Floats, Ints
-from rbfgen.lower.fixed.scales import ScaleMismatch
-from rbfgen.lower.fixed.stages import FixedInputs
+from rbfgen.arrays import Array, Floats, Ints
+from rbfgen.lower.choices import Choices
+from rbfgen.lower.fixed.scales import whole_limits
 from rbfgen.lower.geometry import Geometry
 from rbfgen.lower.interface import to_float32
-from rbfgen.lower.stages import FloatInputs, Projection
+from rbfgen.lower.layer import Projection
+from rbfgen.lower.ports import FloatInputs, InputStage
+from rbfgen.lower.tables import ConstTable, TableField
 from rbfgen.portable import log2, matmul
 
-# The largest |z|, with room for rounding.
-AXIS_LIMIT = {16: 32_000.0, 32: 0.97 * 2**29}
-_UNSHIFTED_BITS = 18  # a longer q15 input would leave its gain too few bits
+if TYPE_CHECKING:
+    from rbfgen.lower.fixed.format import FixedFormat
+
+
+@dataclass(frozen=True)
+class IntegerInputs(InputStage):
+    """x is a straight line in input - low, made of a shift, a gain and a bias."""
+
+    word_type: ClassVar[str]  # of the gain and the bias
+    max_gain: ClassVar[float]
+
+    shift: Ints | None  # None if the C has no such step
+    gain: Ints
+    bias: Ints
+
+    @staticmethod
+    @abstractmethod
+    def shifts_for(spans: Ints, choices: Choices) -> tuple[Ints | None, Floats]:
+        """Each input's shift, and the slope of x that a gain of 1 then gives."""
+
+    @staticmethod
+    @abstractmethod
+    def biases_for(at_low: Floats, gain: Floats, shift: Ints | None) -> tuple[Floats, Floats]:
+        """The bias that gives this x at the low limit, and the most that x can then be off."""
+
+    @staticmethod
+    @abstractmethod
+    def projected_share(count: int) -> float:
+        """The share of the axis limit that x may take, if `count` inputs feed a projection."""
+
+    def table(self, names: Sequence[str]) -> ConstTable:
+        low, high = self.limits.T
+        fields = [TableField("low", "int32_t", low), TableField("span", "uint32_t", high - low)]
+        if self.shift is not None:
+            fields.append(TableField("shift", "uint32_t", self.shift))
+        fields.append(TableField("gain", self.word_type, self.gain))
+        fields.append(TableField("bias", self.word_type, self.bias, packed=True))
+        remarks = [
+            f'"{name}": {first} to {last}'
+            for name, first, last in zip(names, low, high, strict=True)
+        ]
+        purpose = "The accepted range and the scaling of each integer input that is used."
+        return ConstTable("inputs_fixed", purpose, fields=fields, remarks=remarks)
+
+
+@dataclass(frozen=True)
+class TruncatedInputs(FloatInputs):
+    """The float functions reach the same line by truncating, and then adding a bias."""
+
+    bias: Ints
+
+    @property
+    def x_type(self) -> type:
+        return np.int64
+
+    def scaled(self, held: Array) -> Array:
+        return np.asarray(super().scaled(held).astype(np.int64) + self.bias)
+
+    def fields(self) -> list[TableField]:
+        return [*super().fields(), TableField("bias", "int32_t", self.bias)]
+
+
+@dataclass(frozen=True)
+class FixedProjection(Projection):
+    dropped_bits: int
+
+    def __call__(self, x: Array) -> Array:
+        return np.asarray((x @ self.matrix + self.start) >> self.dropped_bits)
 
 
 @dataclass(frozen=True)
 class Axes:
     """The chip's z is the geometry's z * gain + shift, give or take `error`."""
 
-    inputs: FixedInputs
+    inputs: tuple[TruncatedInputs, IntegerInputs]
     projection: Projection | None
     gain: Floats
     shift: Floats
     error: Floats
 
 
-def quantise_axes(
-    geometry: Geometry, scales: Floats, bits: int, gain: Floats, origin: Floats
-) -> Axes:
-    """Axes close to (z - origin) * gain, which must stay within AXIS_LIMIT."""
-    if geometry.projection is None:
-        raw_origin = geometry.offset + origin / geometry.scale
-        slope = gain * np.abs(geometry.scale)
-        stage, slope, raw_origin, error = _convert(geometry, scales, bits, slope, raw_origin)
-        gain = slope / geometry.scale
-        return Axes(stage, None, gain, -geometry.points(raw_origin) * gain, error)
+@dataclass(frozen=True)
+class LayerProblem:
+    """A layer to quantise."""
 
-    # The inputs and the matrix share the bits of one product.
-    half = np.diff(geometry.hull)[:, 0] / 2
-    size = AXIS_LIMIT[bits] / (np.sqrt(len(half)) if bits == 16 else 1)
-    middle = geometry.hull.mean(axis=1)
-    stage, slope, middle, input_error = _convert(geometry, scales, bits, size / half, middle)
-    exact = (geometry.scale / slope)[:, None] * geometry.projection * gain * 2.0**bits
-    if bits == 32:  # a coefficient must fit int32_t
+    format: "FixedFormat"
+    geometry: Geometry
+    scales: Floats  # of the used inputs
+    choices: Choices
+
+    def axes(self, gain: Floats, origin: Floats) -> Axes:
+        """Axes close to (z - origin) * gain, which must stay within the format's axis limit."""
+        geometry, word = self.geometry, 2.0**self.format.bits
+        if geometry.projection is None:
+            raw_origin = geometry.offset + origin / geometry.scale
+            stages, slope, raw_origin, error = self._line(gain * np.abs(geometry.scale), raw_origin)
+            gain = slope / geometry.scale
+            return Axes(stages, None, gain, -geometry.points(raw_origin) * gain, error)
+
+        # The inputs and the matrix share the bits of one product.
+        half = np.diff(geometry.hull)[:, 0] / 2
+        size = self.format.axis_limit * self.format.inputs.projected_share(len(half))
+        stages, slope, middle, input_error = self._line(size / half, geometry.hull.mean(axis=1))
+        exact = (geometry.scale / slope)[:, None] * geometry.projection * gain * word
+        # A coefficient must fit int32_t.
         shrink = 2.0 ** -np.ceil(log2(max(1.0, np.abs(exact).max() / (0.99 * 2**31))))
         exact, gain = exact * shrink, gain * shrink
-    matrix = np.rint(exact)
-    start = np.rint(((geometry.points(middle) - origin) * gain + 0.5) * 2.0**bits)
-    largest = np.abs(geometry.hull - middle[:, None]).max(axis=1) * slope
-    error = (
-        0.51
-        + (matmul(input_error, np.abs(matrix)) + matmul(largest, np.abs(matrix - exact)))
-        / 2.0**bits
-    )
-    projection = Projection(matrix.astype(np.int64), start.astype(np.int64))
-    return Axes(stage, projection, gain, -origin * gain, error)
-
-
-def whole_limits(limits: Floats, scales: Floats) -> Ints:
-    """The accepted integers. A limit such as 0.3 at scale 10 means 3, however it is rounded."""
-    scaled = limits * scales[:, None]
-    slack = 1e-14 * np.abs(scaled).max(axis=1)
-    low, high = np.ceil(scaled[:, 0] - slack), np.floor(scaled[:, 1] + slack)
-    if (high < low).any():
-        low_end, high_end = limits[np.argmax(high < low)]
-        raise ScaleMismatch(
-            f"no integer stands for a value from {low_end:g} to {high_end:g} at that input's "
-            "scale. Give it a larger --scale."
+        matrix = np.rint(exact)
+        start = np.rint(((geometry.points(middle) - origin) * gain + 0.5) * word)
+        largest = np.abs(geometry.hull - middle[:, None]).max(axis=1) * slope
+        carried = matmul(input_error, np.abs(matrix)) + matmul(largest, np.abs(matrix - exact))
+        projection = FixedProjection(
+            matrix.astype(np.int64), start.astype(np.int64), self.format.bits
         )
-    return np.column_stack([low, high]).astype(np.int64)
+        return Axes(stages, projection, gain, -origin * gain, 0.51 + carried / word)
 
+    def box(self, axes: Axes) -> Floats:
+        """The least and greatest integer z."""
+        ends = np.sort(np.array(self.geometry.box) * axes.gain + axes.shift, axis=0)
+        box = np.array([np.floor(ends[0] - axes.error), np.ceil(ends[1] + axes.error)])
+        self.format.prove(np.abs(box).max() < self.format.max_axis)
+        return box
 
-def _convert(
-    geometry: Geometry, scales: Floats, bits: int, slope: Floats, origin: Floats
-) -> tuple[FixedInputs, Floats, Floats, Floats]:
-    """A stage for x = (raw - origin) * slope, then the slope and origin it has, and its error."""
-    limits = whole_limits(geometry.limits, scales)
-    low, span = limits[:, 0], np.maximum(limits[:, 1] - limits[:, 0], 1)
-    length = np.frexp(span)[1]
-    if bits == 16:
-        shift = np.maximum(length - _UNSHIFTED_BITS, 0)
-        per_gain = 2.0 ** (-16.0 - shift)
-    else:
-        shift = 32 - length
-        per_gain = 2.0 ** (shift - 32.0)
-    # Rounding down keeps x in its range. An input of next to no effect may be left with no gain.
-    gain = np.floor(np.minimum(slope / scales / per_gain, 2.0 ** (32 if bits == 16 else 31) - 1))
-    slope = np.where(gain > 0, gain * per_gain * scales, slope)
-    lost = np.where(gain > 0, 0, slope * span / scales)
+    def _line(
+        self, slope: Floats, origin: Floats
+    ) -> tuple[tuple[TruncatedInputs, IntegerInputs], Floats, Floats, Floats]:
+        """Stages for x = (raw - origin) * slope, the slope and origin they have, and the error."""
+        geometry, scales, kind = self.geometry, self.scales, self.format.inputs
+        limits = whole_limits(geometry.limits, scales)
+        low, span = limits[:, 0], np.maximum(limits[:, 1] - limits[:, 0], 1)
+        shift, per_gain = kind.shifts_for(span, self.choices)
+        # Rounding down keeps x in its range. An input of next to no effect may get no gain.
+        gain = np.floor(np.minimum(slope / scales / per_gain, kind.max_gain))
+        slope = np.where(gain > 0, gain * per_gain * scales, slope)
+        lost = np.where(gain > 0, 0, slope * span / scales)
 
-    # Move the origin so that the float functions round to nearest by truncating.
-    float_limits, float_scale = to_float32(geometry.limits), to_float32(slope)
-    float_low = float_limits[:, 0].astype(np.float64)
-    float_bias = np.rint((float_low - origin) * slope + 0.5)
-    origin = float_low - (float_bias - 0.5) / slope
-    float_span = (float_limits[:, 1] - float_low) * slope
-    float_error = 0.5 + float_span * (np.abs(float_scale / slope - 1) + 2.01 * 2.0**-24)
+        # Move the origin so that the float functions round to nearest by truncating.
+        float_limits, float_scale = to_float32(geometry.limits), to_float32(slope)
+        float_low = float_limits[:, 0].astype(np.float64)
+        float_bias = np.rint((float_low - origin) * slope + 0.5)
+        origin = float_low - (float_bias - 0.5) / slope
+        float_span = (float_limits[:, 1] - float_low) * slope
+        float_error = 0.5 + float_span * (np.abs(float_scale / slope - 1) + 2.01 * 2.0**-24)
+        bias, error = kind.biases_for((low / scales - origin) * slope + 0.5, gain, shift)
 
-    at_low = (low / scales - origin) * slope + 0.5
-    if bits == 16:
-        dropped = gain * (1 - 2.0**-shift) / 2  # half of what the shift takes from u * gain
-        bias, error = np.rint(at_low * 2**16 + dropped), 0.5 + (dropped + 1) / 2**16
-    else:
-        bias, error = np.rint(at_low + gain / 2), np.full(len(gain), 1.01)
-
-    count = len(geometry.slots)
-    floats = FloatInputs(geometry.slots, float_limits[:count], float_limits[:, 0], float_scale)
-    shift, gain, bias, float_bias = (a.astype(np.int64) for a in (shift, gain, bias, float_bias))
-    stage = FixedInputs(limits[:count], shift, gain, bias, floats, float_bias)
-    return stage, slope, origin, np.maximum(error + lost, float_error)
+        slots, count = geometry.slots, len(geometry.slots)
+        floats = TruncatedInputs(
+            slots,
+            float_limits[:count],
+            float_limits[:, 0],
+            float_scale,
+            float_bias.astype(np.int64),
+        )
+        integers = kind(slots, limits[:count], shift, gain.astype(np.int64), bias.astype(np.int64))
+        return (floats, integers), slope, origin, np.maximum(error + lost, float_error)

@@ -1,17 +1,17 @@
 """The powers of ten that turn raw units into the integers of the _fixed functions."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 
-from rbfgen.arrays import Floats
+from rbfgen.arrays import Floats, Ints
 from rbfgen.errors import CheckFailed, InputError
-from rbfgen.lower.fixed.stages import INT32_MAX
-from rbfgen.lower.interface import Ranges, check_names, with_lags
-from rbfgen.model import Column, Network
+from rbfgen.lower.front_ends import front_end_of
+from rbfgen.lower.interface import check_names
+from rbfgen.lower.number_format import Request
+from rbfgen.model import Column
 
-_LEAST_STEPS = {16: 2**14, 32: 2**22}  # across an accepted range
+INT32_MAX = 2**31 - 1
 _SCORE_STEPS = 2**24  # leaves room for a retrained model's larger scores
 
 
@@ -19,11 +19,11 @@ class ScaleMismatch(CheckFailed):
     """A given scale cannot serve this model."""
 
 
-def choose_scales(
-    network: Network, ranges: Ranges, bits: int, given: Mapping[str, float], score_size: float
-) -> tuple[Floats, Floats]:
+def choose_scales(request: Request, min_steps: int, score_size: float) -> tuple[Floats, Floats]:
     """The scale of each input and of each sum. No class score is larger than `score_size`."""
-    given = with_lags(network, given)
+    network, ranges = request.network, request.ranges
+    front_end = front_end_of(network)
+    given = front_end.by_input(request.scales)
     check_names("--scale", given, [*network.input_names, *network.output_names])
     for name, scale in given.items():
         if not (1e-40 < scale < 1e40 and math.isclose(scale, _power_below(scale * 1.5))):
@@ -31,14 +31,15 @@ def choose_scales(
 
     def choose(column: Column, limits: Floats, whole: bool, checked: bool = True) -> float:
         size = float(np.abs(limits).max()) or 1.0
-        wanted = 1.0 if whole else 10 * _power_below(_LEAST_STEPS[bits] / np.ptp(limits))
-        scale = given.get(column.name, min(wanted, _power_below((INT32_MAX - 1) / size)))
+        room = size * (1 + request.choices.spare(1))  # a packed model's range may reach further
+        wanted = 1.0 if whole else 10 * _power_below(min_steps / np.ptp(limits))
+        scale = given.get(column.name, min(wanted, _power_below((INT32_MAX - 1) / room)))
         if checked:
             _check_fit(column.name, size, scale)
         return scale
 
     # A past output is as fine as a predicted one, even if the log held only whole numbers.
-    fed_back = with_lags(network, dict.fromkeys(network.output_names))
+    fed_back = front_end.fed_back
     inputs = [
         choose(column, limits, column.whole and column.name not in fed_back, used)
         for column, limits, used in zip(
@@ -49,26 +50,30 @@ def choose_scales(
             strict=True,
         )
     ]
-    if not network.classes:
+    if not request.head.sums_share_scale:
         outputs = [
             choose(*pair, False) for pair in zip(network.outputs, ranges.outputs, strict=True)
         ]
-        return _agreed(network, np.array(inputs), np.array(outputs))
+        return front_end.agree_scales(np.array(inputs), np.array(outputs))
     scale = _power_below(_SCORE_STEPS / score_size)
-    if network.head != "vote":
-        scale = given.get(network.classes.column, scale)
-        _check_fit(network.classes.column, 1.5 * score_size, scale)
+    if request.head.outputs_are_sums:
+        scale = given.get(network.output_names[0], scale)
+        _check_fit(network.output_names[0], 1.5 * score_size, scale)
     return np.array(inputs), np.full(network.n_sums, scale)
 
 
-def _agreed(network: Network, inputs: Floats, outputs: Floats) -> tuple[Floats, Floats]:
-    """A sample keeps its integers as it moves through the history, and an output can join it."""
-    if not network.lags:
-        return inputs, outputs
-    sample = inputs.reshape(network.lags, -1).min(axis=0)
-    last = slice(len(sample) - len(outputs), None)
-    sample[last] = np.minimum(sample[last], outputs)
-    return np.tile(sample, network.lags), sample[last]
+def whole_limits(limits: Floats, scales: Floats) -> Ints:
+    """The accepted integers. A limit such as 0.3 at scale 10 means 3, however it is rounded."""
+    scaled = limits * scales[:, None]
+    slack = 1e-14 * np.abs(scaled).max(axis=1)
+    low, high = np.ceil(scaled[:, 0] - slack), np.floor(scaled[:, 1] + slack)
+    if (high < low).any():
+        low_end, high_end = limits[np.argmax(high < low)]
+        raise ScaleMismatch(
+            f"no integer stands for a value from {low_end:g} to {high_end:g} at that input's "
+            "scale. Give it a larger --scale."
+        )
+    return np.column_stack([low, high]).astype(np.int64)
 
 
 def _power_below(value: float) -> float:

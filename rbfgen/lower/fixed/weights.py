@@ -1,26 +1,48 @@
 """Integer weights: their scale, their rounding, the proof that sums fit, and the bound."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from rbfgen.arrays import Floats, Ints
 from rbfgen.errors import CheckFailed
 from rbfgen.lower.fixed.bound import Partition
-from rbfgen.lower.fixed.stages import INT32_MAX, Outputs, Sums
-from rbfgen.lower.interface import Ranges, to_float32
+from rbfgen.lower.fixed.outputs import FloatOutputs, IntegerOutputs
+from rbfgen.lower.fixed.scales import INT32_MAX
+from rbfgen.lower.interface import to_float32
+from rbfgen.lower.number_format import Request
 from rbfgen.model import Network
 from rbfgen.portable import cholesky, cholesky_solve, gram, log2, matmul
 
-_HEADROOM = 0.97  # for rounding and re-solving; the final integers are checked
-_MOST_RESOLVED_CENTERS = 1024
+_FILL = (
+    0.97  # of a word; the rest is for rounding and re-solving, and the final integers are checked
+)
+_MAX_RESOLVED_CENTERS = 1024  # the solve takes cubic time
+_SPARE_BITS = 3  # for packed models, whose weights may be this many bits larger
+
+
+class Sums(NamedTuple):
+    """total = start + activations @ weights + z @ linear"""
+
+    start: Ints
+    weights: Ints
+    linear: Ints | None
+    units: Floats  # what one of the user's units comes to in a total
+
+
+class Outputs(NamedTuple):
+    limits: Ints | None  # of the sums
+    floats: FloatOutputs
+    integers: IntegerOutputs
+    bound: Floats  # guaranteed, through either kind of function
 
 
 @dataclass(frozen=True)
 class SumProblem:
     """The exact sums, bias + activations @ weights + z @ linear, with z in the chip's units."""
 
-    network: Network
+    request: Request
     bits: int
     weights: Floats  # one column for each sum
     bias: Floats
@@ -30,7 +52,6 @@ class SumProblem:
     boxes: Partition
     activation_errors: Floats
     amplitude: float
-    spans_outputs: bool  # the sums must have room for every accepted output, reached or not
 
     def extremes(self, weights: Floats, linear: Floats) -> tuple[Floats, Floats]:
         """The least and greatest that the chip's sums can be, without their bias."""
@@ -58,7 +79,7 @@ class SumProblem:
 
 
 @dataclass(frozen=True)
-class Samples:
+class ProbeValues:
     """The chip's activations and z for some probes, with the exact sums there."""
 
     activations: Floats
@@ -67,15 +88,16 @@ class Samples:
 
 
 def quantise_sums(
-    problem: SumProblem, ranges: Ranges, scales: Floats, samples: Samples
-) -> tuple[Sums, Outputs, Floats]:
-    """The two last stages, and the guaranteed bound through either kind of function."""
+    problem: SumProblem, scales: Floats, samples: ProbeValues
+) -> tuple[Sums, Outputs]:
+    """The two last stages."""
+    accepted, choices = problem.request.head.limits, problem.request.choices
     dropped = 2.0 ** (2 * problem.bits - 32)
-    base, shift = _place_sums(problem, ranges, scales)
+    base, shift = _place_sums(problem, scales)
     for _ in range(8):
         steps = scales * 2.0**shift  # of the 32-bit sum, in one of the user's units
         # Regression adds half of an output's step, so that shifting down rounds to nearest.
-        half = np.floor(2.0 ** (shift - 1)) * (problem.network.classes is None)
+        half = np.floor(2.0 ** (shift - 1)) * (accepted is not None)
         zero = (base - half / 2.0**shift) / scales
         found = _round_sums(problem, steps * dropped, zero, samples)
         if found is not None:
@@ -87,36 +109,36 @@ def quantise_sums(
         )
     sums, bound = found
 
-    limits = np.full((len(steps), 2), [-INT32_MAX, INT32_MAX], dtype=np.float64)
+    limits = None
     size = np.abs(np.array(problem.extremes(problem.weights, problem.linear)) + problem.bias).max(
         axis=0
     )
-    if problem.network.classes is None:
-        inward = np.ceil((ranges.outputs - zero[:, None]) * steps[:, None] * [1, -1]) * [1, -1]
-        limits, size = np.clip(inward, -INT32_MAX, INT32_MAX), np.abs(ranges.outputs).max(axis=1)
-    outputs = Outputs(
-        limits.astype(np.int64),
-        np.maximum(shift, 0).astype(np.int64),
-        np.maximum(-shift, 0).astype(np.int64),
-        base.astype(np.int64),
-        to_float32(1 / steps),
-        to_float32(zero),
-    )
-    if not outputs.step.all():
+    if accepted is not None:
+        inward = np.ceil((accepted - zero[:, None]) * steps[:, None] * [1, -1]) * [1, -1]
+        limits = np.clip(inward, -INT32_MAX, INT32_MAX).astype(np.int64)
+        size = np.abs(accepted).max(axis=1)
+    floats = FloatOutputs(to_float32(1 / steps), to_float32(zero))
+    if not floats.step.all():
         raise CheckFailed("an output is too small for a C float. Change its unit and train again.")
+    shifts_left = choices.decide("shifts_left", bool(shift.min() < choices.spare(_SPARE_BITS)))
+    if shift.min() < 0 and not shifts_left:
+        raise CheckFailed("its weights are too large for the output scales that were compiled.")
+    right, left = (np.maximum(way * shift, 0).astype(np.int64) for way in (1, -1))
+    integers = IntegerOutputs(right, left, base.astype(np.int64), shifts_left)
     whole_rounding = np.where(shift > 0, np.where(half > 0, 0.5, 1.0) / scales, 0)
     float_rounding = 2.0**-22 * (size + bound + np.abs(zero))
-    return sums, outputs, bound + 1 / steps + np.maximum(whole_rounding, float_rounding)
+    bound = bound + 1 / steps + np.maximum(whole_rounding, float_rounding)
+    return sums, Outputs(limits, floats, integers, bound)
 
 
-def _place_sums(problem: SumProblem, ranges: Ranges, scales: Floats) -> tuple[Floats, Floats]:
+def _place_sums(problem: SumProblem, scales: Floats) -> tuple[Floats, Floats]:
     """The output that a sum of 0 stands for, and the largest shift from sum to output."""
-    network, dropped = problem.network, 2.0 ** (2 * problem.bits - 32)
+    head, dropped = problem.request.head, 2.0 ** (2 * problem.bits - 32)
     low, high = (end + problem.bias for end in problem.extremes(problem.weights, problem.linear))
     base = np.zeros(len(scales))
-    if network.classes is None:
+    if head.limits is not None:
         # At least one accepted output must be in reach, for a sum that is held at its limit.
-        down_to, up_to = ranges.outputs.T if problem.spans_outputs else ranges.outputs.T[::-1]
+        down_to, up_to = head.limits.T if problem.request.learns else head.limits.T[::-1]
         low, high = np.minimum(low, down_to), np.maximum(high, up_to)
         base = np.rint((low + high) / 2 * scales)
     word = 2.0 ** (problem.bits - 1)
@@ -125,13 +147,12 @@ def _place_sums(problem: SumProblem, ranges: Ranges, scales: Floats) -> tuple[Fl
         np.abs(problem.weights).max(axis=0) * dropped / problem.amplitude / word,
         np.abs(problem.linear).max(axis=0) * dropped / 2**31,
     ])  # fmt: skip
-    shift = np.clip(np.floor(log2(_HEADROOM / crowding / scales)), -24, 30)
-    # Classes are compared by their sums, so all of them share one shift.
-    return base, np.full(len(shift), shift.min()) if network.classes else shift
+    shift = np.clip(np.floor(log2(_FILL / crowding / scales)), -24, 30)
+    return base, np.full(len(shift), shift.min()) if head.sums_share_scale else shift
 
 
 def _round_sums(
-    problem: SumProblem, units: Floats, zero: Floats, samples: Samples
+    problem: SumProblem, units: Floats, zero: Floats, samples: ProbeValues
 ) -> tuple[Sums, Floats] | None:
     """Each sum takes the rounding that does best on held-out probes. None if a sum may overflow."""
     weight_step = problem.amplitude / units
@@ -139,7 +160,10 @@ def _round_sums(
     targets = samples.sums - matmul(samples.z, linear)
     fit, check = slice(0, None, 2), slice(1, None, 2)
     candidates = [np.rint(problem.weights / weight_step) * weight_step]
-    if problem.network.head != "vote" and 0 < problem.network.n_centers <= _MOST_RESOLVED_CENTERS:
+    network, choices = problem.request.network, problem.request.choices
+    # Solving again would fill in the weights that a centre has for only some of the sums.
+    is_dense = network.weights.shape[1] == network.n_sums and problem.request.head.outputs_are_sums
+    if is_dense and 0 < network.n_centers <= _MAX_RESOLVED_CENTERS:
         candidates.append(
             _resolve(problem.weights, weight_step, samples.activations[fit], targets[fit])
         )
@@ -163,9 +187,8 @@ def _round_sums(
     dense = np.rint(np.array(candidates)[best, :, columns].T / weight_step).astype(np.int64)
     whole_linear = np.rint(linear * units).astype(np.int64)
     start = np.array(biases)[best, columns].astype(np.int64)
-    stage = Sums(
-        start, _stored(problem.network, dense), whole_linear if whole_linear.any() else None, units
-    )
+    has_linear = problem.linear.any() if choices.headroom or choices.are_compiled else linear.any()
+    stage = Sums(start, _stored(network, dense), whole_linear if has_linear else None, units)
     return stage, np.array(bounds)[best, columns]
 
 

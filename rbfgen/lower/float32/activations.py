@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal
 
 import numpy as np
 
 from rbfgen.arrays import Array
+from rbfgen.lower.centers import Activation
+from rbfgen.lower.tables import ConstTable, numbers
 from rbfgen.portable import exp, log
 
 EXPONENT_UNIT = 2.0**23  # one octave, in the bits of a float
@@ -18,11 +19,11 @@ _SQRT_HALF_BITS = 0x3F3504F3
 
 
 @dataclass(frozen=True)
-class Activation:
+class FloatActivation(Activation):
     """amplitude * basis(t / unit). The weights take the amplitude out again."""
 
     basis: str
-    method: Literal["poly", "lut", "libm"]
+    method: str
     error: float  # relative; for the thin-plate spline, relative to max(t, |value|)
     unit: float = 1.0
     amplitude: float = 1.0
@@ -42,6 +43,13 @@ class Activation:
             return np.asarray(t * (_rounded(log, np.maximum(t, 1e-30)) if exact else self._log(t)))
         inverse = 1 / np.sqrt(1 + t) if exact else self._inverse_root(1 + t)
         return np.asarray(inverse * (1 + t) if self.basis == "multiquadric" else inverse)
+
+    def tables(self) -> list[ConstTable]:
+        if self.method != "lut":
+            return []
+        purpose = "The bits of the float 2^-t, over one octave."
+        bits = self.constants
+        return [numbers("exp_table", purpose, "uint32_t", bits, is_parameter=False, packed=True)]
 
     def _gaussian(self, t: Array) -> Array:
         if self.method == "libm":
@@ -84,7 +92,7 @@ def _nodes(low: float, high: float) -> Array:
 
 
 @cache
-def polynomial_exp(degree: int) -> Activation:
+def polynomial_exp(degree: int) -> FloatActivation:
     """The bits of 2 ** -t are linear in t but for a correction that repeats every octave."""
     fraction = _nodes(-0.5, 0.5)
     mantissa = 2 ** (0.5 - fraction)
@@ -94,28 +102,28 @@ def polynomial_exp(degree: int) -> Activation:
     # Each Horner step rounds down by half a unit on average.
     constants = np.rint(fit * EXPONENT_UNIT + 0.5).astype(np.int64)
     error = {4: 3.2e-6, 5: 4e-7}[degree]
-    return Activation("gaussian", "poly", error, EXPONENT_UNIT, math.sqrt(2), constants)
+    return FloatActivation("gaussian", "poly", error, EXPONENT_UNIT, math.sqrt(2), constants)
 
 
 @cache
-def table_exp() -> Activation:
+def table_exp() -> FloatActivation:
     values = 2.0 ** -np.linspace(0, 1, _LUT_INTERVALS + 1)
     bits = values.astype(np.float32).view(np.int32).astype(np.int64)
     # Chords lie above the curve; the amplitude splits that error evenly.
     amplitude = 1 + (math.log(2) / _LUT_INTERVALS) ** 2 / 16
-    return Activation("gaussian", "lut", 2.2e-6, EXPONENT_UNIT, amplitude, bits)
+    return FloatActivation("gaussian", "lut", 2.2e-6, EXPONENT_UNIT, amplitude, bits)
 
 
-def activations_for(basis: str, method: str) -> list[Activation]:
+def activations_for(basis: str, method: str) -> list[FloatActivation]:
     """The ways to compute a basis by a method, fastest first."""
     amplitude = 2.0 if basis == "thin_plate" else 1.0
     if method == "libm":
         unit = math.log(2) if basis == "gaussian" else 1.0
-        return [Activation(basis, "libm", 3e-7, unit, amplitude)]
+        return [FloatActivation(basis, "libm", 3e-7, unit, amplitude)]
     if basis == "gaussian":
         return [polynomial_exp(4), polynomial_exp(5)] if method == "poly" else [table_exp()]
     if basis != "thin_plate":
-        return [Activation(basis, "poly", 3e-7, constants=np.array([_RSQRT_SEED]))]
+        return [FloatActivation(basis, "poly", 3e-7, constants=np.array([_RSQRT_SEED]))]
     rest = _nodes(math.sqrt(0.5) - 1, math.sqrt(2) - 1)
     series = np.polynomial.polynomial.polyfit(rest, np.log1p(rest) / rest, 7).astype(np.float32)
-    return [Activation(basis, "poly", 3e-7, amplitude=amplitude, constants=series)]
+    return [FloatActivation(basis, "poly", 3e-7, amplitude=amplitude, constants=series)]

@@ -1,0 +1,159 @@
+"""The stages as the templates see them: their sizes, their tables, and how far loops unroll."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rbfgen.emit.tables import TableView
+from rbfgen.emit.unrolling import Unrolling, unroll
+from rbfgen.lower import Program
+from rbfgen.lower.layer import ChipLayer
+from rbfgen.lower.novelty import Novelty
+from rbfgen.lower.ports import InputStage
+from rbfgen.lower.tables import ConstTable, TableRow
+from rbfgen.lower.tiling import Tiling
+from rbfgen.targets import Target
+
+_VECTOR_WORDS = 4  # that Helium loads at once, however few lanes a row has
+
+
+class Kernel(NamedTuple):
+    name: str
+    condition: str  # for the preprocessor
+
+
+@dataclass(frozen=True)
+class PathView:
+    """A path from the caller's inputs, with its own parameters: the model's, or novelty's."""
+
+    name: str  # the prefix of its symbols
+    inputs: Sequence[InputStage]  # for each port
+    declared: Sequence[ConstTable]
+    unrolls: bool
+    is_block: bool  # the parameter struct holds its tables, and does not just point to them
+
+    @property
+    def tables(self) -> list[TableView]:
+        return [TableView(t, self.name, self.is_block and t.is_parameter) for t in self.declared]
+
+    @property
+    def parameters(self) -> list[TableView]:
+        return [view for view in self.tables if view.table.is_parameter]
+
+    @property
+    def reads_inputs(self) -> bool:
+        return len(self.inputs[0].slots) > 0
+
+    @property
+    def skips_inputs(self) -> bool:
+        return any(table.name == "slots" for table in self.declared)
+
+    @property
+    def n_used(self) -> int:
+        return max(1, len(self.inputs[0].slots))
+
+    @property
+    def unroll_inputs(self) -> Unrolling:
+        return unroll(self.n_used, 10, 60 if self.unrolls else 0, evenly=True)
+
+
+@dataclass(frozen=True)
+class LayerView(PathView):
+    """A path that goes on to distances from centres."""
+
+    chip: ChipLayer
+    tiling: Tiling
+    tile_words: int
+
+    @property
+    def form(self) -> str:
+        return self.chip.distances.form
+
+    @property
+    def rows(self) -> dict[str, int]:
+        """The first row of each part of a tile, by its name."""
+        return self.chip.distances.first_rows
+
+    @property
+    def has_point(self) -> bool:
+        """Whether something is worked out from z once, before the distances."""
+        return self.form in ("expanded", "factored")
+
+    @property
+    def projects(self) -> bool:
+        return self.chip.projection is not None
+
+    @property
+    def n_axes(self) -> int:
+        return self.chip.distances.n_axes
+
+    @property
+    def unroll_axes(self) -> Unrolling:
+        turns, steps, budget = self.chip.distances.axis_loop
+        return unroll(turns, steps * self.tiling.lanes + 2, budget if self.unrolls else 0)
+
+
+def centers_context(
+    program: Program, path: PathView, target: Target, novelty: Novelty | None
+) -> dict[str, Any]:
+    """What templates/centers needs, and the features that work on the centres."""
+    body, format = program.body.centers("this template"), program.format
+    lanes, n_weights = body.tiling.lanes, body.weights.shape[1]
+    kernels = format.tuned_kernels(target, body.layer.distances)
+    tables = [_padded(table, lanes) if "helium" in kernels else table for table in path.declared]
+    layer = LayerView(
+        path.name,
+        path.inputs,
+        tables,
+        path.unrolls,
+        path.is_block,
+        chip=body.layer,
+        tiling=body.tiling,
+        tile_words=body.tile_words,
+    )
+    layers = [layer]
+    if novelty:
+        chip, name = novelty.layer, f"{path.name}_novelty"
+        words = lanes * chip.distances.first_rows["weights"]
+        layers.append(
+            LayerView(
+                name,
+                chip.inputs,
+                novelty.tables(),
+                path.unrolls,
+                False,
+                chip,
+                novelty.tiling,
+                words,
+            )
+        )
+    budget = 100 if path.unrolls else 0
+    return {
+        "layer": layer,
+        "layers": layers,
+        "kernels": [Kernel(name, format.kernels[name]) for name in kernels],
+        # A kernel that takes the basis of all lanes at once gives the others its signature.
+        "has_bases": "dsp" in kernels or ("vfp" in kernels and lanes > 1),
+        "activation": body.activation,
+        "uses_libm": body.activation.method == "libm",
+        "has_linear": body.linear is not None,
+        "groups": body.tiling.groups,
+        "lanes": lanes,
+        "n_weights": n_weights,
+        "weight_words": -(-lanes // format.weights_per_word),
+        "unroll_weights": unroll(n_weights, format.weight_steps(lanes), budget),
+        "unroll_learned": unroll(program.network.n_sums, 6 * lanes, budget, evenly=True),
+    }
+
+
+def _padded(table: ConstTable, lanes: int) -> ConstTable:
+    if table.name != "tiles" or lanes >= _VECTOR_WORDS:
+        return table
+    room = np.zeros(_VECTOR_WORDS - 1, table.rows[0].values.dtype)
+    return replace(table, rows=[*table.rows, TableRow(room, ["room for the last vector load"])])
+
+
+# For each body's folder of templates, what it adds to their context.
+BODY_CONTEXTS = {"centers": centers_context}

@@ -1,0 +1,47 @@
+"""IEEE 754 single precision."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from rbfgen.arrays import Floats
+from rbfgen.errors import CheckFailed
+from rbfgen.lower.float32.distances import float_layer, plainest_form
+from rbfgen.lower.float32.learning import FloatLearning, lower_float_learning
+from rbfgen.lower.float32.lowering import LARGEST, lower_float
+from rbfgen.lower.geometry import Geometry
+from rbfgen.lower.layer import ChipLayer
+from rbfgen.lower.number_format import NumberFormat, Request
+from rbfgen.lower.program import Program
+from rbfgen.model.learning import LearningRule
+from rbfgen.targets import HAS_DSP, InstructionSet, Target
+
+
+class Float32(NumberFormat):
+    name = "float32"
+    number_type = word_type = total_type = "float"
+    kernels: ClassVar[Mapping[InstructionSet, str]] = {
+        "helium": "defined(__ARM_FEATURE_MVE) && ((__ARM_FEATURE_MVE & 2) != 0)",
+        "vfp": f"defined(__ARM_FP) && {HAS_DSP}",
+    }
+    finer = "Raise --tolerance"
+    novelty_error = 0.005
+
+    def lower(self, request: Request) -> Program:
+        return lower_float(self, request)
+
+    def lower_novelty(self, geometry: Geometry, input_scales: Floats) -> ChipLayer:
+        if not geometry.t_max.max() < LARGEST:
+            raise CheckFailed("the novelty of this model overflows a C float. Narrow its --range.")
+        return float_layer(self, geometry, plainest_form(geometry))
+
+    def lower_learning(self, program: Program, rule: LearningRule) -> FloatLearning:
+        return lower_float_learning(program, rule)
+
+    def weight_steps(self, lanes: int) -> int:
+        return 1 + 2 * lanes  # a load, then a multiply and an add for each lane
+
+    def slowdown(self, target: Target) -> int:
+        return 2 if target.has_fpu else 50 * 32 // target.word_bits  # a library call each
+
+    def unrolls(self, target: Target) -> bool:
+        return target.has_fpu

@@ -1,0 +1,1 @@
+"""Lowering to 16-bit numbers with 32-bit sums."""
