@@ -86,7 +86,7 @@ def test_link_time_optimisation_may_use_another_level(target, precision, layout,
 def test_a_frame_pointer_and_position_independence_leave_registers_enough(target, level):
     flags = [level, "-fno-omit-frame-pointer", "-fPIC"]
     generated, firmware = build(random_network(9, 16, 3)[0], target, cflags=flags, precision="q15")
-    assert generated.program.tiling.lanes == 4
+    assert generated.program.body.tiling.lanes == 4
     assert firmware.macro("MODEL_KERNEL") != "portable"
 
 
