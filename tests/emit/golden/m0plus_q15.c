@@ -242,7 +242,7 @@ M0PLUS_Q15_INLINE const uint32_t *m0plus_q15_distances(const uint32_t *tile, con
                 "muls r5, r5\n\t"
                 "add %[d1], r5"
                 : [row] "+l"(row), [d0] "+&" M0PLUS_Q15_HIGH(d0), [d1] "+&" M0PLUS_Q15_HIGH(d1)
-                : [z] "l"(z[axis]), "m"(*(const uint32_t (*)[2])row)
+                : [z] "l"(z[axis]), "m"(*(const uint32_t (*)[3])row)
                 : "r3", "r4", "r5", "cc");
         __asm__(".syntax unified\n\t"
                 "ldmia %[row]!, {r3}\n\t"
@@ -253,7 +253,7 @@ M0PLUS_Q15_INLINE const uint32_t *m0plus_q15_distances(const uint32_t *tile, con
                 "muls r5, r5\n\t"
                 "add %[d2], r5"
                 : [row] "+l"(row), [d2] "+&" M0PLUS_Q15_HIGH(d2)
-                : [z] "l"(z[axis]), "m"(*(const uint32_t (*)[1])row)
+                : [z] "l"(z[axis])
                 : "r3", "r4", "r5", "cc");
     }
     distance[0] = d0;
