@@ -196,7 +196,7 @@ GENERIC_Q15_INLINE int generic_q15_read_fixed(const generic_q15_params_t *params
         const generic_q15_inputs_fixed_t *const row = &params->inputs_fixed[i];
         uint32_t above = (uint32_t)input[i] - (uint32_t)GENERIC_Q15_READ_INT32(row->low);
         if (above > GENERIC_Q15_READ_UINT32(row->span)) {
-            above = GENERIC_Q15_READ_UINT32(row->span) & (0u - ((input[i] >= GENERIC_Q15_READ_INT32(row->low)) ? 1u : 0u)); /* the span, or 0 */
+            above = GENERIC_Q15_READ_UINT32(row->span) & (UINT32_C(0) - ((input[i] >= GENERIC_Q15_READ_INT32(row->low)) ? 1u : 0u)); /* the span, or 0 */
             status = GENERIC_Q15_OUT_OF_RANGE;
         }
         x[i] = (int32_t)((above * GENERIC_Q15_READ_UINT32(row->gain)) + GENERIC_Q15_READ_UINT32(row->bias)) >> 16;

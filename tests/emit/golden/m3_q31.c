@@ -208,7 +208,7 @@ M3_Q31_INLINE int m3_q31_read_fixed(const m3_q31_params_t *params, const int32_t
         const m3_q31_inputs_fixed_t *const row = &params->inputs_fixed[i];
         uint32_t above = (uint32_t)input[i] - (uint32_t)row->low;
         if (above > row->span) {
-            above = row->span & (0u - ((input[i] >= row->low) ? 1u : 0u)); /* the span, or 0 */
+            above = row->span & (UINT32_C(0) - ((input[i] >= row->low) ? 1u : 0u)); /* the span, or 0 */
             status = M3_Q31_OUT_OF_RANGE;
         }
         const uint32_t centred = (above << row->shift) ^ 0x80000000u;

@@ -187,7 +187,7 @@ M4_Q15_INLINE int m4_q15_read_fixed(const m4_q15_params_t *params, const int32_t
         const m4_q15_inputs_fixed_t *const row = &params->inputs_fixed[i];
         uint32_t above = (uint32_t)input[i] - (uint32_t)row->low;
         if (above > row->span) {
-            above = row->span & (0u - ((input[i] >= row->low) ? 1u : 0u)); /* the span, or 0 */
+            above = row->span & (UINT32_C(0) - ((input[i] >= row->low) ? 1u : 0u)); /* the span, or 0 */
             status = M4_Q15_OUT_OF_RANGE;
         }
         x[i] = (int32_t)((above * row->gain) + row->bias) >> 16;
