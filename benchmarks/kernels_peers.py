@@ -51,7 +51,7 @@ def _setup(target: str) -> tuple[object, ...]:
     return chip.flags, version, [path.read_bytes() for path in files]
 
 
-def _cmsis_folder() -> Path:
+def cmsis_folder() -> Path:
     """Arm's source, from the sdist of their Python wrapper."""
     folder = CACHE / f"cmsisdsp-{CMSIS_VERSION}"
     if not folder.exists():
@@ -71,7 +71,7 @@ def _literals(values: Iterable[float]) -> str:
 
 
 def cmsis_firmware(network: Network, target: str, flags: str) -> Firmware:
-    folder = _cmsis_folder()
+    folder = cmsis_folder()
     gamma = 1 / network.n_inputs
     sources = {
         "model.inc": f"enum {{ N_INPUTS = {network.n_inputs}, N_CENTERS = {network.n_centers} }};\n"

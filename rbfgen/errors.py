@@ -21,3 +21,7 @@ class CheckFailed(RbfgenError):
 
 class TrainingWarning(UserWarning):
     """Something is wrong with the network that `fit` found, or with its data."""
+
+
+class ScaleMismatch(CheckFailed):
+    """A given scale cannot serve this model."""

@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from rbfgen.cli.common import FOLDER, json_option, model_argument, print_json, say
 from rbfgen.cli.export_options import ExportFlags, export_options
@@ -87,10 +88,10 @@ def _as_json(exported: Exported) -> dict[str, Any]:
     if program.network.classes:
         result["changed_labels"] = accuracy.changed_labels
     if program.integer_port:
-        for key, scales in (
-            ("input_scales", program.input_scales),
-            ("output_scales", program.output_scales),
-        ):
+        by_key = {"input_scales": program.input_scales, "output_scales": program.output_scales}
+        if window := program.network.window:
+            by_key["sample_scales"] = np.array([channel.scale for channel in window.channels])
+        for key, scales in by_key.items():
             result[key] = [
                 round(scale) if 1 <= scale <= 1e15 else scale for scale in scales.tolist()
             ]

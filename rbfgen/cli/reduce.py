@@ -5,7 +5,15 @@ from typing import Any
 
 import click
 
-from rbfgen.cli.common import FILE, json_option, model_argument, print_json, print_table, say
+from rbfgen.cli.common import (
+    FILE,
+    data_argument,
+    json_option,
+    model_argument,
+    print_json,
+    print_table,
+    say,
+)
 from rbfgen.cli.table_options import table_options
 from rbfgen.cli.training import (
     describe,
@@ -21,7 +29,7 @@ from rbfgen.train import Settings, agreement, fit_to_network
 
 @click.command()
 @model_argument
-@click.argument("data", type=FILE)
+@data_argument
 @click.option("-o", "--output", type=FILE, required=True, help="Where the small model goes.")
 @size_options
 @click.option("--inputs-only", is_flag=True, help="Follow MODEL even if DATA has true outputs.")
@@ -29,7 +37,7 @@ from rbfgen.train import Settings, agreement, fit_to_network
 @json_option
 def command(
     model: Path,
-    data: Path,
+    data: tuple[Path, ...],
     output: Path,
     inputs_only: bool,
     reading: ReadOptions,
@@ -42,7 +50,7 @@ def command(
     MODEL's own. The result has small weights, so this also mends a model whose weights cancel.
     """
     settings = Settings(**options)
-    check_destination(output, model, data)
+    check_destination(output, model, *data)
     large = load(model)
     table = read_model_data(data, large, reading=reading, with_outputs=not inputs_only)
     for note in table.notes:

@@ -108,7 +108,7 @@ def command(
     """Fit a network to DATA, which is tables or folders of them.
 
     With no options, it finds the smallest network within noise of the best validation error.
-    With --max-cycles or --max-flash, it finds the most accurate one that fits the --target.
+    With a budget such as --max-flash, it finds the most accurate one that fits the --target.
     """
     settings = Settings(
         class_weight="balanced" if balanced else None,

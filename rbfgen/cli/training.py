@@ -54,6 +54,7 @@ _SIZE_OPTIONS = (
     ),
     click.option("--max-cycles", type=click.IntRange(1), help="Modelled cycles of the worst call."),
     click.option("--max-flash", type=click.IntRange(1), metavar="BYTES", help="Code and tables."),
+    click.option("--max-ram", type=click.IntRange(1), metavar="BYTES", help="State and stack."),
     click.option(
         "--seed",
         type=click.IntRange(0, 2**32 - 1),
@@ -159,7 +160,7 @@ def print_summary(result: dict[str, Any]) -> None:
         )
     click.echo(f"Validated {result['validation']['description']}.")
     if cost := result["cost"]:
-        figures = f"{cost['flash']:,} bytes of flash"
+        figures = f"{cost['flash']:,} bytes of flash, {cost['ram']:,} of RAM"
         if cost["cycles"] is not None:
             figures += f", at worst {cost['cycles']:,} cycles (modelled, not from silicon)"
         click.echo(f"\nOn {cost['target']} in {cost['precision']}: {figures}.")

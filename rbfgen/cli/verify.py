@@ -1,4 +1,4 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from rbfgen.cli.common import FOLDER, json_option, model_argument, print_json, p
 from rbfgen.cli.export_options import ExportFlags, export_options
 from rbfgen.errors import CheckFailed
 from rbfgen.model import load
-from rbfgen.run.cost import Cost, largest, main_functions
+from rbfgen.run.cost import WHOLE_PATH_NOTE, Cost
 from rbfgen.verify import Verdict, fresh_subject, subject_in, verify
 from rbfgen.verify.adapters import optional_features
 
@@ -75,9 +75,7 @@ def _as_json(verdict: Verdict) -> dict[str, Any]:
             result["total_integer_flash"] = verdict.totals.integer_flash
     if verdict.changed_labels is not None:
         result["changed_labels"] = verdict.changed_labels
-    if verdict.costs:
-        names = main_functions(verdict.generated)
-        main = largest([cost for cost in verdict.costs if cost.function in names])
+    if main := verdict.main_cost:
         result |= {"flash": main.flash, "ram": main.ram, "stack": main.stack}
         result |= {f"mean_{main.unit}": main.mean, f"worst_{main.unit}": main.worst}
         result["timing"] = _timing_note(verdict)
@@ -112,9 +110,10 @@ def _describe_costs(verdict: Verdict) -> None:
     unit = verdict.costs[0].unit
     click.echo()
     costs = [*verdict.costs, *verdict.other_costs]
+    path = verdict.main_cost if verdict.generated.program.network.window else None
     print_table(
         ["function", "flash", "static RAM", "stack", f"mean {unit}", f"worst {unit}"],
-        map(_cost_row, costs),
+        map(_cost_row, [*costs, *([replace(path, function="whole path")] if path else [])]),
     )
     if (totals := verdict.totals) and len(costs) > 1:
         click.echo(
@@ -125,6 +124,8 @@ def _describe_costs(verdict: Verdict) -> None:
                 else ""
             )
         )
+    if path:
+        click.echo(WHOLE_PATH_NOTE)
     batch = " A batch is of one row." if "batch" in verdict.generated.options.features else ""
     click.echo(f"Sizes are in bytes.{batch} {_timing_note(verdict)}")
     for cost in costs:

@@ -72,6 +72,10 @@ def input_views(program: Program, prefix: str) -> list[ColumnView]:
     ]
 
 
+def channel_macros(program: Program) -> list[str]:
+    return macro_names(program.front_end.channels, _SUFFIXES)
+
+
 def _trained(column: Column) -> str:
     ends = readable_range(column.low, column.high) if column.low < column.high else ()
     return " to ".join(ends) or f"{column.low:.15g} alone"

@@ -76,8 +76,6 @@ def export_files(
 
     With no folder, plain files go to the current one, and a package to NAME within it.
     """
-    if network.window:
-        raise InputError("a model that was trained with --window cannot be exported yet.")
     folder = folder or Path(options.name if package else "")
     header, source = c_paths(folder, options.name, package)
     _check_no_other_layout(folder, options.name, package)

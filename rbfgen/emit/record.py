@@ -34,10 +34,11 @@ class Record(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, program: Program, options: ExportOptions) -> "Record":
         network, scales = program.network, {}
-        if program.integer_port:
-            names = network.input_names + network.output_names
-            values = [*program.input_scales.tolist(), *program.output_scales.tolist()]
-            scales = dict(zip(names, values, strict=False))  # all classes share a scale
+        supplied = program.front_end.supplied(program.input_scales)
+        if program.integer_port:  # all classes share a scale
+            scales = supplied | dict(
+                zip(network.output_names, program.output_scales.tolist(), strict=False)
+            )
         ranges = {name: list(map(float, options.ranges[name])) for name in sorted(options.ranges)}
         chosen, defaults = vars(options) | {"ranges": ranges}, vars(ExportOptions())
         settings = {
@@ -47,7 +48,7 @@ class Record(msgspec.Struct, frozen=True):
         } | {"target": options.target, "precision": program.precision}
         labels = list(network.classes.labels) if network.classes else []
         return cls(
-            network.fingerprint, network.input_names, network.output_names, labels, scales, settings
+            network.fingerprint, list(supplied), network.output_names, labels, scales, settings
         )
 
     @classmethod

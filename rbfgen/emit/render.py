@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rbfgen import __version__
-from rbfgen.emit.columns import input_views, output_views
+from rbfgen.emit.columns import channel_macros, input_views, output_views
 from rbfgen.emit.environment import environment
 from rbfgen.emit.features import Extras, feature_context, selftest_tables
 from rbfgen.emit.options import ExportOptions
@@ -96,6 +96,7 @@ def _header_context(program: Program, options: ExportOptions, accuracy: Accuracy
             f"{program.precision}, for the target {options.target}. "
             f"Written by rbfgen {__version__}."
         ),
+        "channel_macros": channel_macros(program),
         "inputs": input_views(program, prefix),
         "outputs": output_views(program, prefix, accuracy),
         "whole_labels": all(type(label) is int and abs(label) < 2**31 for label in labels),

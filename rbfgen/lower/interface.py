@@ -14,6 +14,7 @@ from rbfgen.model import Column, Network
 OK = 0
 INVALID_INPUT = -1
 OUT_OF_RANGE = -2
+WARMING_UP = -4
 
 _FLOAT32 = np.finfo(np.float32)
 

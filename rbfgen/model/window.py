@@ -13,7 +13,7 @@ from rbfgen.model.columns import Column
 from rbfgen.model.limits import MAX_CHANNELS, MAX_OPEN_WINDOWS, MAX_WINDOW, check_count
 from rbfgen.model.window_features import MAX_STEP, Feature, measure_features, offered_features
 
-MAX_INTEGER = 2**30 - 2**8  # of a sample: twice it must fit int32_t, even when rounded to a float
+MAX_INTEGER = 10**9  # of a sample: twice it must fit int32_t
 _FLOAT_INTEGERS = 2**21  # up to here, a float times a scale still rounds to the right integer
 _MIN_STEPS = 2**15
 _KNOCK = 32  # a sample this many times further out than all but 0.1 % is not worth the bits
@@ -32,7 +32,7 @@ class Channel:
 
     def __post_init__(self) -> None:
         if not (
-            1e-30 <= self.scale <= 1e30 and -MAX_INTEGER <= self.low < self.high <= MAX_INTEGER
+            1e-25 <= self.scale <= 1e25 and -MAX_INTEGER <= self.low < self.high <= MAX_INTEGER
         ):
             raise InputError(
                 f"the channel {self.name!r} has the scale {self.scale:g} and the integers "
@@ -48,7 +48,7 @@ class Channel:
         span = (most - least) or abs(most) or 1.0
         low, high = least - span / 2, most + span / 2
         size = max(-low, high)
-        if not (span > 1e-20 and size < 1e30):
+        if not (span > 1e-18 and size < 1e30):
             raise InputError(f"a C float cannot hold the channel {name!r}. Change its unit.")
         finest = math.floor(math.log10((MAX_INTEGER - 1) / size))
         enough = math.ceil(math.log10(_MIN_STEPS / span))
@@ -68,11 +68,12 @@ class Channel:
         """To the right, or if negative to the left, so that the range fills 16 bits."""
         return (self.high - self.low).bit_length() - MAX_STEP.bit_length()
 
-    def integers(self, values: Floats) -> Ints:
-        """Rounded in float32, as `push` does it, wherever a float has the digits."""
+    def integers(self, values: Array) -> Ints:
+        """Rounded in float32, as `push` does it. Doubles keep any digits that a float lacks."""
         with np.errstate(over="ignore"):
             single = values.astype(np.float32) * np.float32(2 * self.scale)
-            doubled = np.where(abs(single) < 4 * _FLOAT_INTEGERS, single, values * 2 * self.scale)
+            given = values * values.dtype.type(2 * self.scale)
+        doubled = np.where(abs(single) < 2 * _FLOAT_INTEGERS, single, given).astype(np.float64)
         halves = np.clip(doubled, 2 * self.low, 2 * self.high).astype(np.int64)
         return np.asarray((halves + (halves > 0)) >> 1)
 

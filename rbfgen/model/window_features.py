@@ -159,7 +159,10 @@ def _samples_of(feature: Feature, length: int) -> slice:
 
 
 def _band_sums(steps: Array, features: Collection[Feature]) -> dict[Band | None, Ints]:
-    """The sum of the magnitudes in each band, from a tree of half-band filters."""
+    """The sum of the magnitudes in each band, from a tree of half-band filters.
+
+    A negative value counts as 1 less than its magnitude, which saves the C an instruction.
+    """
     # A filter that started on a jump would ring in every band. So it starts from 0, and gently.
     bits = fade_bits(len(steps))
     fade = np.minimum(np.arange(len(steps), dtype=np.int32), 1 << bits)[:, None]
@@ -167,7 +170,7 @@ def _band_sums(steps: Array, features: Collection[Feature]) -> dict[Band | None,
     sums: dict[Band | None, Ints] = {}
     for band in bands_to_split(features):
         for half, doubled in zip(band.halves, _split(signals.pop(band)), strict=True):
-            sums[half] = np.abs(doubled).sum(axis=0, dtype=np.int64)
+            sums[half] = (doubled ^ (doubled >> 31)).sum(axis=0, dtype=np.int64)
             signals[half] = doubled >> 1
     return sums
 

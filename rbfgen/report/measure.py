@@ -17,7 +17,7 @@ from rbfgen.lower import FORMATS, Result
 from rbfgen.model import Network
 from rbfgen.report.sample import ReportRows, Score, choose_sample, model_answers, score
 from rbfgen.run import Cost, Firmware, measure_cost
-from rbfgen.run.cost import largest, main_functions, static_cost
+from rbfgen.run.cost import main_functions, static_cost, whole_path
 from rbfgen.targets import Target, find_target
 
 DEFAULT_TARGETS = ("cortex-m0plus", "cortex-m3", "cortex-m4f")
@@ -145,7 +145,8 @@ def _build(variant: Variant, rows: Floats | None, max_traced: float) -> Variant:
     except (MissingTool, CheckFailed) as error:
         with suppress(MissingTool, CheckFailed):
             firmware = Firmware(generated.files, variant.target.name)
-            variant.cost = largest([static_cost(firmware, f) for f in main_functions(generated)])
+            costs = [static_cost(firmware, function) for function in main_functions(generated)]
+            variant.cost = whole_path(firmware, generated, costs)
         return replace(variant, gap=str(error))
     gap = f"no worst case: {cost.why_no_worst}" if cost.why_no_worst else _NOT_SOUGHT
     return replace(variant, cost=cost, gap=gap if cost.worst is None else None)

@@ -12,6 +12,7 @@ from rbfgen.model import Network
 from rbfgen.report.centers import list_centers
 from rbfgen.report.measure import Report, Variant
 from rbfgen.report.sample import Score
+from rbfgen.run.cost import WHOLE_PATH_NOTE
 
 _NO_FIGURE = "-"
 
@@ -107,6 +108,8 @@ def _method_notes(report: Report) -> list[str]:
     measured = [variant for variant in report.variants if variant.figure("flash") is not None]
     if measured:
         notes.append("Sizes are bytes, at -O2. In q15 and q31, costs are of the _fixed functions.")
+    if measured and network.window:
+        notes.append(WHOLE_PATH_NOTE)
     if any(variant.tables and variant not in measured for variant in report.variants):
         notes.append("Tables are the bytes of constant data; flash adds the code to them.")
     units = {variant.target.unit for variant in measured}

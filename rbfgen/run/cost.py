@@ -11,7 +11,9 @@ from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.emit import Generated
 from rbfgen.errors import InputError, MissingTool
 from rbfgen.lower import Program, probe_rows
+from rbfgen.lower.window import WindowState
 from rbfgen.run.firmware import Firmware
+from rbfgen.run.stream import push_samples, stream_files
 from rbfgen.run.toolchain import Flags
 from rbfgen.run.worst import Unbounded
 from rbfgen.targets import Target
@@ -20,6 +22,11 @@ from rbfgen.targets import Target
 _FIRST_WORK, _MAX_WORK = 1_000_000, 12_000_000
 _MIN_ROWS, _FIRST_ROWS, _MAX_ROWS = 2, 32, 256
 _STANDARD_ERROR = 0.01  # of the mean, at which the tracing stops
+
+WHOLE_PATH_NOTE = (
+    "The whole path is push and the network. Its RAM includes the window, its mean is for each "
+    "sample, and its worst is that of a sample which ends a window."
+)
 
 Figure = TypeVar("Figure", int, float)
 
@@ -51,7 +58,8 @@ def measure_cost(
     budget holds for both. The mean is over `rows`, in raw units, or else over probe points.
     Past a mean of `max_traced`, only predict is measured, and its longest path is not sought.
     """
-    firmware = Firmware(generated.files, target or generated.options.target, cc=cc, cflags=cflags)
+    files = generated.files | stream_files(generated)
+    firmware = Firmware(files, target or generated.options.target, cc=cc, cflags=cflags)
     program = generated.program
     if rows is None:
         rows = probe_rows(program.network, program.ranges, _MAX_ROWS)
@@ -60,7 +68,32 @@ def measure_cost(
     for name in main_functions(generated):
         if not costs or (costs[0].mean or 0) <= max_traced:
             costs.append(function_cost(firmware, name, program, words, max_traced))
-    return largest(costs)
+    return whole_path(firmware, generated, costs)
+
+
+def whole_path(firmware: Firmware, generated: Generated, main_costs: Sequence[Cost]) -> Cost:
+    """From those of the main functions. With a window, see WHOLE_PATH_NOTE."""
+    cost, program = largest(main_costs), generated.program
+    if not (window := program.network.window):
+        return cost
+    push = static_cost(firmware, f"{generated.name}_push{program.main_port.suffix}")
+    images = [firmware.image(push.function, each.function) for each in main_costs]
+    mean = None
+    if cost.mean is not None:
+        # The stream's function only passes its call on, so it adds the same to every path.
+        wrapped = static_cost(firmware, f"{generated.name}_stream{program.main_port.suffix}")
+        wrapper = wrapped.worst - push.worst if wrapped.worst and push.worst else 0
+        samples = WindowState(window).typical_samples(program.main_port.is_exact)
+        calls = push_samples(firmware, generated, samples, timed=True)
+        mean = float(calls.costs[-window.hop :].mean() - wrapper + cost.mean / window.hop)
+    return replace(
+        largest([push, cost]),
+        function=f"{push.function}, then {cost.function}",
+        flash=max(image.flash for image in images),
+        ram=max(image.ram for image in images) + program.front_end.state_bytes,
+        mean=mean,
+        worst=push.worst and cost.worst and push.worst + cost.worst,
+    )
 
 
 def largest(costs: Sequence[Cost]) -> Cost:

@@ -17,6 +17,7 @@ from rbfgen.train.trials import LADDER, rough_cycles
 
 _MAX_MEASUREMENTS = 4
 _PLENTY = 2 * LADDER[-1]
+_PUSH_CYCLES_PER_INPUT = 80  # roughly, on a Cortex-M0+, for a sample that ends a window
 _TILE = 4  # most kernels are at their best with a multiple of this many centres
 
 
@@ -33,11 +34,18 @@ class Budget:
         if self.settings.max_cycles and cost.worst is None:
             raise CheckFailed(f"the worst-case cycles cannot be confirmed: {cost.why_no_worst}")
         cycles = cost.worst if find_target(self.options.target).timing else None
-        return Price(self.options.target, generated.precision, cycles, cost.flash)
+        if self.settings.max_ram and cost.why_no_worst:
+            raise CheckFailed(f"the deepest stack cannot be confirmed: {cost.why_no_worst}")
+        # With a window, the cost already counts its state.
+        ram = max(cost.ram, generated.program.front_end.state_bytes) + (cost.stack or 0)
+        return Price(self.options.target, generated.precision, cycles, cost.flash, ram)
 
     def share(self, price: Price) -> float:
         """How much of the budget a price takes; it fits at 1 or less."""
+        # RAM hardly grows with the centres, so what is spare of it says nothing of how many fit.
+        ram = price.ram / (self.settings.max_ram or np.inf)
         return max(
+            2 * ram * (ram > 1),
             (price.cycles or 0) / (self.settings.max_cycles or np.inf),
             price.flash / (self.settings.max_flash or np.inf),
         )
@@ -51,7 +59,9 @@ class Budget:
     def size_to_fit(self, family: Family, size: int, share: float) -> int:
         """A guess at the centres that fill the budget, when `size` of them take `share` of it."""
         fixed, centers = rough_cycles(family, size, self.problem.rows.n_sums)
-        return int(size + (1 / share - 1) * size * (fixed + centers) / centers)
+        if self.problem.examples.window:
+            fixed += _PUSH_CYCLES_PER_INPUT * len(self.problem.inputs)
+        return int(size + (1 / max(share, 0.01) - 1) * size * (fixed + centers) / centers)
 
     def _find_most(self, family: Family) -> int:
         """Close in from both sides. The cost rises a tile of centres at a time, nearly linearly."""
@@ -105,6 +115,7 @@ class Budget:
         settings = self.settings
         needs = [f"{least.cycles} cycles (modelled, not from silicon)"] * bool(settings.max_cycles)
         needs += [f"{least.flash} bytes of flash"] * bool(settings.max_flash)
+        needs += [f"{least.ram} bytes of RAM"] * bool(settings.max_ram)
         other = ", or try --precision q15" * (least.precision != "q15")
         size = "" if settings.n_centers == "auto" else f" with {settings.n_centers} centres"
         return CheckFailed(

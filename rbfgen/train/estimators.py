@@ -52,6 +52,7 @@ class _RBFEstimator(BaseEstimator):  # type: ignore[misc]
         precision: str | None = None,
         max_cycles: int | None = None,
         max_flash: int | None = None,
+        max_ram: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -239,6 +240,7 @@ class RBFClassifier(ClassifierMixin, _RBFEstimator):  # type: ignore[misc]
         precision: str | None = None,
         max_cycles: int | None = None,
         max_flash: int | None = None,
+        max_ram: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
     ) -> None:

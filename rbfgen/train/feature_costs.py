@@ -20,14 +20,17 @@ class _Part(NamedTuple):
 
     key: object
     cycles: float  # for each sample, in the mean
+    last_cycles: float  # for a sample that ends a window
     flash: int
     ram: int
 
 
-Cost: TypeAlias = Floats  # its last axis is cycles, flash and RAM, as in a _Part
+Cost: TypeAlias = Floats  # its last axis has the four figures of a _Part
 
 _PUSH_CYCLES, _NETWORK_CYCLES = 30, 1200  # whatever the features; the network has 12 centres
-_INPUT_CYCLES, _INPUT_FLASH = 130, 80  # finishing a feature, checking it, and 12 centres' terms
+_LEAST_NETWORK = (250, 900, 120)  # its cycles, flash and stack, with those of an empty push
+# Finishing a feature, checking it, and its terms in the network.
+_INPUT_CYCLES, _INPUT_FLASH, _INPUT_STACK = 130, 70, 8
 
 
 class FeatureCosts:
@@ -36,8 +39,7 @@ class FeatureCosts:
         parts = list(dict.fromkeys(p for f in window.features for p in _parts(f, window)))
         self._needs = np.array([[part in need for part in parts] for need in needs])
         self._costs = np.array([part[1:] for part in parts])
-        self.hop = window.hop
-        self._base = np.array([_PUSH_CYCLES + _NETWORK_CYCLES / window.hop, 0, 0])
+        self._base = np.array([_PUSH_CYCLES + _NETWORK_CYCLES / window.hop, *_LEAST_NETWORK])
 
     def of(self, chosen: Bools) -> Cost:
         return np.asarray(self._base + self._needs[chosen].any(axis=0) @ self._costs)
@@ -48,19 +50,20 @@ class FeatureCosts:
         return np.asarray(self.of(chosen) + (self._needs & unpaid) @ self._costs)
 
 
-def allowance(settings: Settings, costs: FeatureCosts) -> Cost:
-    """What the budgets leave for the features, in the terms of a Cost."""
-    return np.array([np.inf, 0.7 * (settings.max_flash or np.inf), np.inf])
+def allowance(settings: Settings) -> Cost:
+    """What the features and the least network may take. Some is kept back for more centres."""
+    budgets = (None, settings.max_cycles, settings.max_flash, settings.max_ram)
+    return np.multiply([budget or np.inf for budget in budgets], (1, 0.9, 0.9, 1))
 
 
 def _parts(feature: Feature, window: Window) -> Iterator[_Part]:
-    def running(name: object, cycles: float, flash: int, words: int) -> _Part:
-        """Each open window does this for itself."""
-        overlap = window.length / window.hop
-        return _Part((feature.channel, name), cycles * overlap, flash, 4 * words * window.n_open)
+    def running(name: object, cycles: int, flash: int, words: int, depth: int = 0) -> _Part:
+        """Each open window does this for itself, once in 2 ** depth samples."""
+        mean, count = cycles / 2**depth * window.length / window.hop, window.n_open
+        return _Part((feature.channel, name), mean, cycles * count, flash, 4 * words * count)
 
-    yield _Part(feature, _INPUT_CYCLES / window.hop, _INPUT_FLASH, 0)
-    yield _Part(feature.channel, 13, 40, 0)
+    yield _Part(feature, _INPUT_CYCLES / window.hop, _INPUT_CYCLES, _INPUT_FLASH, _INPUT_STACK)
+    yield _Part(feature.channel, 13, 13, 40, 0)
     if feature.measure in ("mean", "spread"):
         yield running("sum", 5, 6, 1)
     if feature.measure == "spread":
@@ -74,6 +77,6 @@ def _parts(feature: Feature, window: Window) -> Iterator[_Part]:
         yield running(f"quarters of {feature.measure}", 3, 12, 3)
     if feature.band is not None:
         yield running("origin", 6, 20, 1)
-        yield running(feature.band, 8 / 2**feature.band.depth, 12, 1)
+        yield running(feature.band, 8, 12, 1, feature.band.depth)
     for band in bands_to_split([feature]):
-        yield running(("split", band), 18 / 2**band.depth, 48, 3)
+        yield running(("split", band), 36, 48, 3, band.depth + 1)

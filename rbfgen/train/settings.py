@@ -63,6 +63,7 @@ class Settings:
     precision: str | None = None
     max_cycles: int | None = None
     max_flash: int | None = None
+    max_ram: int | None = None
     seed: int = 0
     n_jobs: int | None = None
 
@@ -76,6 +77,7 @@ class Settings:
         self._check_count("n_axes", "auto", 1024)
         self._check_count("max_cycles", None, 10**12)
         self._check_count("max_flash", None, 10**12)
+        self._check_count("max_ram", None, 10**12)
         if self.sigma not in WIDTH_RULES and not _is_within(self.sigma, 1e-30, 1e30):
             raise InputError(
                 f"sigma is {self.sigma!r}. Give a positive number or one of: "
@@ -105,8 +107,10 @@ class Settings:
         target = None if self.target is None else find_target(str(self.target))
         if self.has_budget and target is None:
             raise InputError("a budget needs a target, such as --target cortex-m4f.")
-        if self.max_flash and target and target.emulator == "native":
-            raise InputError(f"{target.name} has no flash to measure. Name a chip as the target.")
+        if (self.max_flash or self.max_ram) and target and target.emulator == "native":
+            raise InputError(
+                f"{target.name} has no flash or RAM to measure. Name a chip as the target."
+            )
         if self.max_cycles and target and not target.timing:
             raise InputError(
                 f"{target.name} has no timing model, so a cycle budget cannot be checked. "
@@ -130,7 +134,7 @@ class Settings:
 
     @property
     def has_budget(self) -> bool:
-        return self.max_cycles is not None or self.max_flash is not None
+        return any((self.max_cycles, self.max_flash, self.max_ram))
 
 
 def _is_within(value: object, low: float, high: float) -> bool:

@@ -33,6 +33,7 @@ class Price:
     precision: str
     cycles: int | None
     flash: int
+    ram: int  # the state of any window or history, and the stack
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from rbfgen.arrays import Bools, Floats
 from rbfgen.errors import CheckFailed, InputError
 from rbfgen.model.hold_out import HoldOut, of_windows
+from rbfgen.run import BuildFailed, RunFailed
 from rbfgen.train.feature_choice import MAX_FEATURES, Evidence, choose_features, stand_in_errors
 from rbfgen.train.feature_costs import FeatureCosts, allowance
 from rbfgen.train.problem import Examples
@@ -24,8 +25,6 @@ def train_on_windows(
 ) -> Trained:
     """`examples` has every feature that its window offers, and `train` takes ordinary rows."""
     assert examples.window and examples.starts is not None
-    if settings.has_budget:
-        raise InputError("a budget does not cover --window yet.")
     if not np.ptp(examples.X, axis=0).any():
         raise InputError("every window is the same, so there is nothing to predict from.")
     labels = examples.y.argmax(axis=1) if examples.classes else np.zeros(len(examples.X), int)
@@ -39,18 +38,21 @@ def train_on_windows(
     # validation found the same accuracy in a third of the centres.
     settings = replace(settings, drop_inputs=False, linear=settings.linear is not False)
     costs = FeatureCosts(examples.window)
+    limits = allowance(settings)
     while True:
         progress.info("choosing among %d features", len(examples.inputs))
-        choose = partial(
-            choose_features, costs=costs, allowance=allowance(settings, costs), most=most
-        )
+        choose = partial(choose_features, costs=costs, allowance=limits, most=most)
         chosen = choose(evidence)
         try:
             trained = train(_only(examples, chosen, hold_out), settings)
             break
-        except CheckFailed:  # the costs were only rough
-            if (most := int(chosen.sum()) * 2 // 3) == 0:
+        except (BuildFailed, RunFailed):
+            raise
+        except CheckFailed:  # no network fits, as the costs were only rough
+            if (limits <= 1).all():
                 raise
+            if (most := int(chosen.sum()) * 2 // 3) == 0:
+                limits, most = np.ones_like(limits), 1  # which leaves the cheapest feature
     errors = _errors_of_choice(
         evidence, hold_out.take(rows), chosen, choose, bool(examples.classes)
     )

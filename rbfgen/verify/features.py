@@ -13,6 +13,7 @@ from rbfgen.run import Firmware
 from rbfgen.verify.adapters import WRONG_WARM_UP, Adapters, batch_size, optional_features
 from rbfgen.verify.compare import Expectation, right_jacobians
 from rbfgen.verify.learning import learning_faults
+from rbfgen.verify.windows import push_faults
 
 _PROBABILITY_ERROR = 1e-4
 
@@ -38,6 +39,7 @@ def feature_faults(
         "batch": _batch_faults,
         "gradient": _gradient_faults,
         "learn": learning_faults,
+        "push": push_faults,
         "step": _step_faults,
     }
     for expected in expectations:

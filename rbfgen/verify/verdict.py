@@ -8,7 +8,8 @@ from rbfgen.arrays import Array, Floats
 from rbfgen.emit import Generated
 from rbfgen.lower import Port, Result
 from rbfgen.run import Cost, Firmware
-from rbfgen.run.cost import function_cost
+from rbfgen.run.cost import function_cost, main_functions, whole_path
+from rbfgen.run.stream import stream_files
 from rbfgen.run.toolchain import Flags, split_flags
 from rbfgen.targets import Target, find_target
 from rbfgen.verify.adapters import adapter_files
@@ -30,6 +31,7 @@ class Verdict:
     max_error: Floats  # against the float64 model: each output or score, in raw units
     changed_labels: float | None
     costs: tuple[Cost, ...]  # of predict and classify; none on the host, or after a failure
+    main_cost: Cost | None  # what a budget counts; see measure_cost
     other_costs: tuple[Cost, ...]  # of the other functions, wherever there are costs
     totals: Totals | None
     failures: tuple[str, ...]
@@ -71,6 +73,7 @@ def verify(
     flags = [*split_flags(cflags), *(["-iquote", str(subject.folder)] if subject.folder else [])]
     target = target or generated.options.target
     files = subject.files | adapter_files(generated, find_target(target))
+    files |= stream_files(generated)
     firmware = Firmware(files, target, cc=cc, cflags=flags)
 
     cases = choose_cases(generated, firmware.target)
@@ -89,6 +92,7 @@ def verify(
         for name in trial.names
         if firmware.unit and not failures and len(trial.typical)
     ]
+    main = [cost for cost in costs if cost.function in main_functions(generated)]
     return Verdict(
         generated,
         firmware.target,
@@ -99,6 +103,7 @@ def verify(
         max_error=max_error,
         changed_labels=max(t.changed_labels for t in trials) if network.classes else None,
         costs=tuple(costs),
+        main_cost=whole_path(firmware, generated, main) if main else None,
         other_costs=other_costs(firmware, generated, [c.function for c in costs]) if costs else (),
         totals=totals(firmware, generated) if costs else None,
         failures=tuple(failures),

@@ -35,10 +35,15 @@ EXPORTS = [
 
 @pytest.mark.parametrize(("shape", "options"), EXPORTS)
 def test_only_listed_deviations_remain(shape, options, tmp_path):
-    need("cppcheck")
     network, X = random_network(**shape)
     network = replace(network, novelty_layer=fit_novelty_layer(X), lags=3 * (network.n_inputs == 9))
-    for name, text in generate(network, ExportOptions("cortex-m", **options)).files.items():
+    generated = generate(network, ExportOptions("cortex-m", **options))
+    assert not findings_beyond_the_deviations(generated, tmp_path)
+
+
+def findings_beyond_the_deviations(generated, tmp_path):
+    need("cppcheck")
+    for name, text in generated.files.items():
         (tmp_path / name).write_text(text)
     command = ["cppcheck", "--quiet", "--addon=misra", "--enable=warning,style,portability"]
     command += ["--std=c99", "--platform=unix32", "-DMODEL_PORTABLE", "--template={id}", "model.c"]
@@ -46,4 +51,4 @@ def test_only_listed_deviations_remain(shape, options, tmp_path):
     found = {finding.removeprefix("misra-c2012-") for finding in run.stderr.split()}
     listed = set(re.findall(r"^\| `?([\d.]+|[a-z]\w+)`? \|", DEVIATIONS.read_text(), re.MULTILINE))
     assert "19.2" in found  # the addon ran
-    assert found <= listed
+    return found - listed

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rbfgen.arrays import Floats, Ints
-from rbfgen.errors import CheckFailed, InputError
+from rbfgen.errors import InputError, ScaleMismatch
 from rbfgen.lower.front_ends import front_end_of
 from rbfgen.lower.interface import check_names
 from rbfgen.lower.number_format import Request
@@ -15,15 +15,11 @@ INT32_MAX = 2**31 - 1
 _SCORE_STEPS = 2**24  # leaves room for a retrained model's larger scores
 
 
-class ScaleMismatch(CheckFailed):
-    """A given scale cannot serve this model."""
-
-
 def choose_scales(request: Request, min_steps: int, score_size: float) -> tuple[Floats, Floats]:
     """The scale of each input and of each sum. No class score is larger than `score_size`."""
     network, ranges = request.network, request.ranges
     front_end = front_end_of(network)
-    given = front_end.by_input(request.scales)
+    given = front_end.scales_by_input(request.scales)
     check_names("--scale", given, [*network.input_names, *network.output_names])
     for name, scale in given.items():
         if not (1e-40 < scale < 1e40 and math.isclose(scale, _power_below(scale * 1.5))):

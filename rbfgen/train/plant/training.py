@@ -19,7 +19,16 @@ from rbfgen.train.summary import Scores, Summary, Trained, slow_floats
 from rbfgen.train.trials import WIDEST_TIE
 
 # The settings that are followed, or that only allow what is not done anyway. The rest are refused.
-_TAKEN = {"n_centers", "target", "precision", "max_cycles", "max_flash", "seed", "n_jobs"}
+_TAKEN = {
+    "n_centers",
+    "target",
+    "precision",
+    "max_cycles",
+    "max_flash",
+    "max_ram",
+    "seed",
+    "n_jobs",
+}
 _TAKEN |= {"time_ordered", "drop_inputs", "curves"}
 _DONE_ANYWAY = {"linear": True, "widths": "shared", "init": "grow"}
 _OPTIONS = {
