@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from rbfgen.cli import main
 from rbfgen.errors import MissingTool
 from rbfgen.model import Classes, Column, Layer, Network, describe_columns
+from rbfgen.model.curve import Curve
 
 LAYOUTS = ("shared", "per_center", "per_input")
 HEADS = ("regression", "argmax", "binary", "vote")
@@ -72,3 +73,51 @@ def random_network(
     if classes:  # centre the sums, so that every class occurs
         return replace(network, bias=network.bias - np.median(network.sums(X), axis=0)), X
     return replace(network, outputs=describe_columns(network.sums(X), prefix="y")), X
+
+
+def _with_output_ranges(network, X):
+    if network.classes:
+        return replace(network, bias=network.bias - np.median(network.sums(X), axis=0))
+    return replace(network, outputs=describe_columns(network.sums(X), prefix="y"))
+
+
+def pruned(network, X, share=0.2, seed=0):
+    """With only about this share of its terms, and of its weights if it has several sums."""
+    rng, layer = np.random.default_rng(seed), network.layer
+    shape = layer.centers.shape
+    widths = 2 * layer.inverse_widths * (rng.random(shape) < share)
+    widths[0, 0] = 1.0
+    kept = rng.random(network.weights.shape) < (2 * share if network.n_sums > 1 else 1)
+    kept[0] = True
+    layer = replace(layer, inverse_widths=widths)
+    return _with_output_ranges(replace(network, layer=layer, weights=network.weights * kept), X)
+
+
+def random_curve(rng, low, high, n_pieces, cubic=False, steepness=30):
+    """From about low to high on both sides. It may have flat pieces, and end inside that range."""
+    edges = np.cumsum(np.append(0, steepness ** rng.random(n_pieces)))
+    margins = rng.uniform(-0.2, 0.1, 2) * (high - low)
+    knots = np.interp(edges, edges[[0, -1]], [low + margins[0], high - margins[1]])
+    rises = rng.uniform(0.2, 1, n_pieces) * (rng.random(n_pieces) > 0.15)
+    rises[rng.integers(n_pieces)] = 1
+    values = low + (high - low) * np.append(0, np.cumsum(rises)) / rises.sum()
+    chords = np.pad(np.diff(values) / np.diff(knots), 1, mode="edge")
+    slopes = np.minimum(chords[1:], chords[:-1]) * rng.uniform(0, 3, len(knots))
+    return Curve(knots, values, slopes if cubic else None)
+
+
+def curved(network, X, inputs=(0,), outputs=(), seed=0, **kind):
+    """With a random curve on those inputs and outputs."""
+    rng = np.random.default_rng(seed)
+
+    def curves(columns, chosen):
+        return [
+            random_curve(rng, column.low, column.high, rng.integers(1, 9), **kind)
+            if index in chosen
+            else None
+            for index, column in enumerate(columns)
+        ]
+
+    layer = replace(network.layer, curves=curves(network.inputs, inputs))
+    network = _with_output_ranges(replace(network, layer=layer), X)
+    return replace(network, output_curves=curves(network.outputs, outputs))

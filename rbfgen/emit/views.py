@@ -55,8 +55,16 @@ class PathView:
         return max(1, len(self.inputs[0].slots))
 
     @property
+    def n_plain(self) -> int:
+        return self.inputs[0].n_plain
+
+    @property
+    def n_curved(self) -> int:
+        return len(self.inputs[0].slots) - self.n_plain
+
+    @property
     def unroll_inputs(self) -> Unrolling:
-        return unroll(self.n_used, 10, 60 if self.unrolls else 0, evenly=True)
+        return unroll(max(1, self.n_plain), 10, 60 if self.unrolls else 0, evenly=True)
 
 
 @dataclass(frozen=True)
@@ -138,6 +146,7 @@ def centers_context(
         "has_bases": "dsp" in kernels or ("vfp" in kernels and lanes > 1),
         "activation": body.activation,
         "uses_libm": body.activation.method == "libm",
+        "weighs_tiles": True,
         "has_linear": body.linear is not None,
         "groups": body.tiling.groups,
         "lanes": lanes,
@@ -156,4 +165,4 @@ def _padded(table: ConstTable, lanes: int) -> ConstTable:
 
 
 # For each body's folder of templates, what it adds to their context.
-BODY_CONTEXTS = {"centers": centers_context}
+BODY_CONTEXTS = {"centers": centers_context, "sparse": centers_context}

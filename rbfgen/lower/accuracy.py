@@ -29,7 +29,7 @@ class Accuracy:
     @same_on_every_cpu()
     def bound(self) -> Floats | None:
         """In fixed point: on the error of each sum, for every accepted input."""
-        return self.program.body.bound_from_raw()
+        return self.program.bound_from_raw()
 
 
 def measure_accuracy(program: Program, rows: Floats) -> Accuracy:

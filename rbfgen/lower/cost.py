@@ -10,6 +10,8 @@ are rounded from those kernels' disassembly.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rbfgen.targets import Target
+
 
 @dataclass(frozen=True)
 class TileCost:
@@ -34,3 +36,46 @@ class TileCost:
             return float(self.instructions(n_tiles, lanes) * flash**self.thrift)
 
         return min(options, key=cost)
+
+
+@dataclass(frozen=True)
+class SparseCost:
+    """Cycles for each centre, term and weight: in tiles, and in lists that leave out the zeros."""
+
+    tiled_center: float
+    tiled_term: float
+    tiled_weight: float
+    listed_center: float
+    listed_term: float
+    listed_weight: float
+
+    def tiled(self, n_centers: int, n_axes: int, n_sums: int) -> float:
+        each = self.tiled_center + n_axes * self.tiled_term + n_sums * self.tiled_weight
+        return n_centers * each
+
+    def listed(self, n_centers: int, n_terms: int, n_weights: int) -> float:
+        centers = n_centers * self.listed_center
+        return centers + n_terms * self.listed_term + n_weights * self.listed_weight
+
+
+# Fitted to the longest paths of gcc 12.2 at -O2 by `python benchmarks/sparse.py --fit`. Each is for
+# a format and the first of a target's instruction sets that has an entry; "" serves the rest.
+_SPARSE_COSTS = {
+    ("q15", "helium"): SparseCost(10, 1.5, 1, 20, 9, 7),
+    ("q15", "dsp"): SparseCost(12, 3.5, 2.5, 20, 10, 10),
+    ("q15", "thumb1"): SparseCost(22, 8.5, 5.5, 24, 13.5, 10),
+    ("q15", ""): SparseCost(20, 8, 5, 24, 11, 10),
+    ("q31", ""): SparseCost(100, 50, 30, 100, 58, 30),
+    ("float32", "helium"): SparseCost(5, 1.5, 1, 20, 10, 8),
+    ("float32", "vfp"): SparseCost(15, 7, 5, 30, 20, 16),
+    ("float32", ""): SparseCost(15, 7, 5, 20, 12, 10),
+}
+
+
+def sparse_cost(precision: str, target: Target) -> SparseCost:
+    # A target for any Cortex-M has every kernel, and is measured on a core without vectors.
+    names = [
+        name for name in target.instruction_sets if name != "helium" or target.vector_floats > 1
+    ]
+    keys = [(precision, name) for name in (*names, "")]
+    return next(_SPARSE_COSTS[key] for key in keys if key in _SPARSE_COSTS)

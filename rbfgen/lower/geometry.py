@@ -7,21 +7,25 @@ from functools import cached_property
 import numpy as np
 
 from rbfgen.arrays import Array, Floats, Ints
+from rbfgen.lower.curves.cutting import steepest_slopes
 from rbfgen.lower.interface import to_float32
 from rbfgen.model import Layer
+from rbfgen.model.curve import Curve, through_curves
 from rbfgen.model.layer import WidthLayout, width_layout
 from rbfgen.portable import matmul
 
 # exp(-s / 2) is 2 ** -(s * OCTAVES_PER_S), and a power of two is what a chip computes cheaply.
 OCTAVES_PER_S = 0.5 * math.log2(math.e)
+_OUTWARD = np.array([-1, 1])
 
 
 @dataclass(frozen=True)
 class Geometry:
     """t[i] = sum over j of ((z[j] - centers[i, j]) * inverse_widths[i, j]) ** 2
 
-    with z = (x - offset) * scale, times the projection if there is one. It has at least one input,
-    axis and centre, so that no C array is empty: `slots` is empty if the input is a stand-in.
+    with z = (curves(x) - offset) * scale, times the projection if there is one. It has at least
+    one input, axis and centre, so that no C array is empty: `slots` is empty if the input is a
+    stand-in.
     """
 
     slots: Ints  # positions in the caller's input array
@@ -32,10 +36,13 @@ class Geometry:
     projection: Floats | None
     centers: Floats
     inverse_widths: Floats  # broadcasts against centers
+    curves: tuple[Curve, ...] = ()  # of the last inputs: those that have one are put after the rest
 
     @classmethod
     def of(cls, layer: Layer, input_limits: Floats, t_per_s: float = 1.0) -> "Geometry":
         slots, axes = np.flatnonzero(layer.used_inputs), np.flatnonzero(layer.used_axes)
+        slots = np.array(sorted(slots, key=lambda n: bool(layer.curves and layer.curves[n])), int)
+        axes = slots if layer.projection is None else axes
         count = max(1, layer.n_centers)
         if not len(slots):
             zero, one = np.zeros(1), np.ones(1)
@@ -49,7 +56,16 @@ class Geometry:
             centers, inverse_widths = middle[:, axes], np.zeros((1, 1))
         projection = None if layer.projection is None else layer.projection[np.ix_(slots, axes)]
         limits, offset, scale = input_limits[slots], layer.offset[slots], layer.scale[slots]
-        return cls(slots, axes, limits, offset, scale, projection, centers, inverse_widths)
+        curves = tuple(curve for slot in slots if layer.curves and (curve := layer.curves[slot]))
+        return cls(slots, axes, limits, offset, scale, projection, centers, inverse_widths, curves)
+
+    @property
+    def n_plain(self) -> int:
+        """The inputs that have no curve."""
+        return len(self.limits) - len(self.curves)
+
+    def curved(self, used_inputs: Floats) -> Floats:
+        return through_curves((None,) * self.n_plain + self.curves, used_inputs)
 
     @property
     def layout(self) -> WidthLayout:
@@ -61,10 +77,23 @@ class Geometry:
 
     @cached_property
     def hull(self) -> Floats:
-        """The limits, widened to take in their own rounding to float."""
+        """The limits, widened to take in their own rounding to float, and then curved."""
         rounded = to_float32(self.limits)
         low, high = np.minimum(self.limits, rounded), np.maximum(self.limits, rounded)
-        return np.column_stack([low[:, 0], high[:, 1]])
+        hull = self.curved(np.array([low[:, 0], high[:, 1]])).T
+        for row, curve in zip(hull[self.n_plain :], self.curves, strict=True):
+            if row[0] == row[1]:  # flat over the whole range, which no gain could scale
+                row[:] = curve.values[[0, -1]]
+        return hull
+
+    @property
+    def float_steps(self) -> Floats:
+        """The most that each curved or plain input moves from one float to the next."""
+        steps = np.spacing(to_float32(np.abs(self.limits).max(axis=1))).astype(np.float64)
+        for index, curve in enumerate(self.curves, self.n_plain):
+            slopes, sizes = steepest_slopes(curve, *self.limits[index] + steps[index] * _OUTWARD)
+            steps[index] = (slopes * np.spacing(to_float32(sizes))).max(initial=0.0)
+        return steps
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
@@ -85,8 +114,8 @@ class Geometry:
     def t_max(self) -> Floats:
         return np.asarray(np.square(self.farthest * self.inverse_widths).sum(axis=1))
 
-    def points(self, used_inputs: Floats) -> Floats:
-        scaled = (used_inputs - self.offset) * self.scale
+    def points(self, curved_inputs: Floats) -> Floats:
+        scaled = (curved_inputs - self.offset) * self.scale
         return scaled if self.projection is None else matmul(scaled, self.projection)
 
     def padded(self, weights: Array) -> Array:

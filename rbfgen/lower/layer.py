@@ -14,6 +14,7 @@ from rbfgen.lower.ports import InputStage
 from rbfgen.lower.tables import ConstTable, TableRow, numbers
 from rbfgen.lower.tiling import PADDING, Tiling
 from rbfgen.model import Layer
+from rbfgen.model.curve import curve_slopes
 from rbfgen.portable import matmul
 
 _MAX_DESCRIBED_INPUTS = 8  # in a centre's comment
@@ -160,4 +161,5 @@ def raw_centers(layer: Layer) -> tuple[Floats, Floats]:
     squares = np.broadcast_to(np.square(layer.inverse_widths), layer.centers.shape)
     with np.errstate(divide="ignore", over="ignore"):
         widths = 1 / np.sqrt(matmul(squares, np.square(layer.matrix).T))
-    return layer.untransform(layer.centers), widths
+        places = layer.untransform(layer.centers)
+        return places, widths / curve_slopes(layer.curves, places)

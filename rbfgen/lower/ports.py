@@ -32,6 +32,19 @@ class InputStage(ABC):
     def table(self, names: Sequence[str]) -> ConstTable:
         """With a row for each used input, whose names are given."""
 
+    def tables(self, names: Sequence[str]) -> list[ConstTable]:
+        return [self.table(names)] if names else []
+
+    @property
+    def skips_inputs(self) -> bool:
+        """Whether some used input stands elsewhere in the caller's array than in x."""
+        return not np.array_equal(self.slots, np.arange(len(self.slots)))
+
+    @property
+    def n_plain(self) -> int:
+        """The used inputs that have no curve."""
+        return len(self.slots)
+
 
 @dataclass(frozen=True)
 class FloatInputs(InputStage):
@@ -83,6 +96,13 @@ class OutputStage:
     def fields(self) -> list[TableField]:
         """What it adds to the table of outputs, with a value for each sum."""
         return []
+
+    def tables(self, names: Sequence[str]) -> list[ConstTable]:
+        return []
+
+    def error(self, of_sums: Floats) -> Floats:
+        """The bound on each output's error, from the body's own bound."""
+        return of_sums
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import numpy as np
 from rbfgen.arrays import Floats
 from rbfgen.lower.interface import Ranges, accepted_ranges
 from rbfgen.model import Layer, Network
+from rbfgen.model.curve import through_curves
 from rbfgen.model.typical import rows_between
 
 _WORK = 30_000_000  # multiplications to spend on one pass over the probes
@@ -20,7 +21,11 @@ def probe_rows(
     rng = np.random.default_rng(seed)
     low, high = (ranges or accepted_ranges(network)).inputs.T
     trained = np.clip([(c.low, c.high) for c in network.inputs], low[:, None], high[:, None])
-    rows = rng.uniform(trained[:, 0], trained[:, 1], (count, network.n_inputs))
+    # Even after the curves, so that an input which spans decades is probed in each of them.
+    curves = network.layer.curves
+    first, last = through_curves(curves, trained.T)
+    rows = rng.uniform(first, last, (count, network.n_inputs))
+    rows = np.clip(through_curves(curves, rows, backwards=True), *trained.T)
     kinds = rng.choice(["centers", "data", "trained", "accepted"], count, p=[0.5, 0.3, 0.1, 0.1])
     for kind, layer in (
         ("centers", network.layer),
@@ -43,4 +48,8 @@ def _around(layer: Layer, count: int, rng: np.random.Generator) -> Floats:
     inverse_widths = np.broadcast_to(layer.inverse_widths, layer.centers.shape)[chosen]
     steps = rng.normal(size=inverse_widths.shape) * rng.uniform(0, 2, (count, 1))
     steps /= np.sqrt(layer.n_axes) * np.maximum(inverse_widths, 1e-100)
-    return layer.untransform(layer.centers[chosen] + steps)
+    rows = layer.untransform(layer.centers[chosen] + steps)
+    for column, curve in zip(rows.T, layer.curves, strict=False):
+        if curve:  # a point past an end of the curve has no input
+            column[np.isclose(curve(column)[:, None], curve.values[[0, -1]]).any(axis=1)] = np.inf
+    return rows

@@ -104,7 +104,15 @@ class Program:
 
     @property
     def bound(self) -> Floats | None:
-        return self.body.bound
+        return self._at_outputs(self.body.bound)
+
+    def bound_from_raw(self) -> Floats | None:
+        return self._at_outputs(self.body.bound_from_raw())
+
+    def _at_outputs(self, bound: Floats | None) -> Floats | None:
+        if bound is None:
+            return None
+        return np.asarray(np.max([port.outputs.error(bound) for port in self.ports], axis=0))
 
     def run(self, port: Port, rows: ArrayLike) -> Result:
         """As that port's predict and classify, for rows of its own words."""
@@ -131,6 +139,8 @@ class Program:
         """Those of every stage, in the order of a call."""
         tables = input_tables([port.inputs for port in self.ports], self.network)
         tables += self.body.tables()
+        for port in self.ports:
+            tables += port.outputs.tables(self.network.output_names)
         scaling = [field for port in self.ports for field in port.outputs.fields()]
         return tables + self.head.tables(self.sum_limits, self.format.number_type, scaling)
 
@@ -144,8 +154,8 @@ def read_inputs(stage: InputStage, rows: Array) -> tuple[Ints, Array]:
 def input_tables(stages: list[InputStage], network: Network) -> list[ConstTable]:
     slots = stages[0].slots
     names = [network.input_names[slot] for slot in slots]
-    tables = [stage.table(names) for stage in stages if names]
-    if not np.array_equal(slots, np.arange(len(slots))):
+    tables = [table for stage in stages for table in stage.tables(names)]
+    if stages[0].skips_inputs:
         purpose = "Where each used input stands in the caller's array."
         tables.append(numbers("slots", purpose, "uint16_t", slots, is_parameter=False))
     return tables

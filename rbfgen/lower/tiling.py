@@ -78,7 +78,9 @@ def tile_by_place(
     count = len(geometry.centers)
     if geometry.n_axes > _MAX_GROUPED_AXES or count < 16 or not len(geometry.slots):
         return None
-    points = geometry.points(probes[:256, geometry.slots])
+    if not geometry.inverse_widths.all():  # such a centre reaches all along an axis
+        return None
+    points = geometry.points(geometry.curved(probes[:256, geometry.slots]))
     radius = np.sqrt(cutoff) / np.maximum(geometry.inverse_widths, 1e-30)
     radius = np.broadcast_to(radius, geometry.centers.shape)
     low = np.clip(geometry.centers - radius, *geometry.box)

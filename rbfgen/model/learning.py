@@ -37,6 +37,13 @@ class LearningRule:
     def check(self, network: Network) -> None:
         if network.classes:
             raise InputError("only a regressor can learn from a target, and this is a classifier.")
+        if network.output_curves:
+            names = zip(network.output_names, network.output_curves, strict=True)
+            curved = ", ".join(repr(name) for name, curve in names if curve)
+            raise InputError(
+                f"learning cannot go through the output curve of {curved}. "
+                "Train again with `rbfgen train --no-curves`."
+            )
         if self.grow and not (network.basis == "gaussian" and network.n_centers):
             raise InputError("growth needs a network with Gaussian centres.")
         count = network.n_centers + 1

@@ -8,6 +8,7 @@ from rbfgen.arrays import Array, Bools, Floats
 from rbfgen.lower import INVALID_INPUT, OK, OUT_OF_RANGE, Port, Program, Ranges, Result
 from rbfgen.lower.interface import nearest_accepted
 from rbfgen.model import Network
+from rbfgen.model.curve import curve_slopes
 
 # Compilers may fuse and reorder floats, so the C may be this many times as far from the model as
 # the Python simulation of it is.
@@ -129,6 +130,7 @@ def right_jacobians(
     widths = np.broadcast_to(layer.inverse_widths, layer.centers.shape).max(axis=0, initial=0)
     # An error in the values becomes one in the slopes over the width of the narrowest centre.
     noise = np.outer(slack, np.linalg.norm(layer.matrix * widths, axis=1))
+    noise = noise * curve_slopes(layer.curves, rows.astype(np.float64))[:, None]
     allowed = _SLOPE_ERROR * np.abs(exact).max(axis=0) + ROUNDING_ALLOWANCE * noise
     jacobians = jacobians.reshape(exact.shape)
     # How far each sum is past a limit at which the model clips it, and so is flat.

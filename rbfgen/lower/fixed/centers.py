@@ -10,7 +10,6 @@ from rbfgen.lower.centers import Centers
 from rbfgen.lower.fixed.bound import Deviation, activation_errors, partition
 from rbfgen.lower.fixed.exponential import Exponential
 from rbfgen.lower.fixed.outputs import IntegerOutputs
-from rbfgen.lower.interface import to_float32
 from rbfgen.portable import matmul
 
 if TYPE_CHECKING:
@@ -41,8 +40,7 @@ class FixedCenters(Centers):
         network, geometry = self.network, self.layer.geometry
         if not len(geometry.slots):
             return self.bound
-        sizes = to_float32(np.abs(geometry.hull).max(axis=1))
-        moves = np.spacing(sizes).astype(np.float64) / 2 * np.abs(geometry.scale)
+        moves = geometry.float_steps / 2 * np.abs(geometry.scale)
         if geometry.projection is not None:
             moves = matmul(moves, np.abs(geometry.projection))
         inverse_widths = np.broadcast_to(geometry.inverse_widths, geometry.centers.shape)

@@ -202,6 +202,7 @@ class PerAxis(FixedDistances):
         exponents = np.minimum(exponents, format.fraction_bits[-1])
         least = _fraction_bits(problem, int(exponents.min()))
         has_shifts = cls.max_shift > 0 and bool(np.ptp(exponents))
+        has_shifts &= 2 ** (least / 2) < problem.enough_steps
         has_shifts = problem.choices.decide("center_shifts", has_shifts)
         exponents = np.minimum(exponents, least + cls.max_shift * has_shifts)
         steps = np.sqrt(2**exponents)[:, None]
@@ -237,12 +238,16 @@ def _fraction_bits(problem: LayerProblem, most: int) -> int:
 
 
 def fixed_layer(
-    format: "FixedFormat", geometry: Geometry, scales: Floats, choices: Choices
+    format: "FixedFormat",
+    geometry: Geometry,
+    scales: Floats,
+    choices: Choices,
+    enough_steps: float = math.inf,
 ) -> tuple[ChipLayer, Deviation, Floats]:
     """The layer, its deviation, and the error of each axis in the chip's units."""
     used_scales = scales[geometry.slots] if len(geometry.slots) else np.ones(1)
     form = format.per_axis if geometry.layout == "per_input" else format.isotropic
-    found = form.quantise(LayerProblem(format, geometry, used_scales, choices))
+    found = form.quantise(LayerProblem(format, geometry, used_scales, choices, enough_steps))
     format.prove(found.distances.unit >= 2.0 ** format.fraction_bits[0])
     axes, inverse_widths = found.axes, found.inverse_widths
 

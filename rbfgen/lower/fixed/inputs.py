@@ -9,6 +9,7 @@ import numpy as np
 
 from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.lower.choices import Choices
+from rbfgen.lower.curves.inputs import curved_floats, curved_integers
 from rbfgen.lower.fixed.scales import whole_limits
 from rbfgen.lower.geometry import Geometry
 from rbfgen.lower.interface import to_float32
@@ -49,7 +50,9 @@ class IntegerInputs(InputStage):
 
     def table(self, names: Sequence[str]) -> ConstTable:
         low, high = self.limits.T
-        fields = [TableField("low", "int32_t", low), TableField("span", "uint32_t", high - low)]
+        # A slot beside its row is cheaper to load than one from a table of its own.
+        fields = [TableField("slot", "uint32_t", self.slots)] if self.skips_inputs else []
+        fields += [TableField("low", "int32_t", low), TableField("span", "uint32_t", high - low)]
         if self.shift is not None:
             fields.append(TableField("shift", "uint32_t", self.shift))
         fields.append(TableField("gain", self.word_type, self.gain))
@@ -91,7 +94,7 @@ class FixedProjection(Projection):
 class Axes:
     """The chip's z is the geometry's z * gain + shift, give or take `error`."""
 
-    inputs: tuple[TruncatedInputs, IntegerInputs]
+    inputs: tuple[InputStage, InputStage]  # of the float port, and of the integer one
     projection: Projection | None
     gain: Floats
     shift: Floats
@@ -106,20 +109,21 @@ class LayerProblem:
     geometry: Geometry
     scales: Floats  # of the used inputs
     choices: Choices
+    enough_steps: float  # to a width: with so many, no centre needs a finer unit of its own
 
     def axes(self, gain: Floats, origin: Floats) -> Axes:
         """Axes close to (z - origin) * gain, which must stay within the format's axis limit."""
         geometry, word = self.geometry, 2.0**self.format.bits
         if geometry.projection is None:
             raw_origin = geometry.offset + origin / geometry.scale
-            stages, slope, raw_origin, error = self._line(gain * np.abs(geometry.scale), raw_origin)
+            stages, slope, raw_origin, error = self._read(gain * np.abs(geometry.scale), raw_origin)
             gain = slope / geometry.scale
             return Axes(stages, None, gain, -geometry.points(raw_origin) * gain, error)
 
         # The inputs and the matrix share the bits of one product.
         half = np.diff(geometry.hull)[:, 0] / 2
         size = self.format.axis_limit * self.format.inputs.projected_share(len(half))
-        stages, slope, middle, input_error = self._line(size / half, geometry.hull.mean(axis=1))
+        stages, slope, middle, input_error = self._read(size / half, geometry.hull.mean(axis=1))
         exact = (geometry.scale / slope)[:, None] * geometry.projection * gain * word
         # A coefficient must fit int32_t.
         shrink = 2.0 ** -np.ceil(log2(max(1.0, np.abs(exact).max() / (0.99 * 2**31))))
@@ -140,12 +144,38 @@ class LayerProblem:
         self.format.prove(np.abs(box).max() < self.format.max_axis)
         return box
 
+    def _read(
+        self, slope: Floats, origin: Floats
+    ) -> tuple[tuple[InputStage, InputStage], Floats, Floats, Floats]:
+        """As `_line`, with each input that has a curve passed through it first."""
+        geometry, choices, n_plain = self.geometry, self.choices, self.geometry.n_plain
+        (floats, integers), *line = self._line(slope[:n_plain], origin[:n_plain])
+        if not geometry.curves:
+            return (floats, integers), line[0], line[1], line[2]
+        curved = (
+            curved_floats(floats, geometry, slope, origin, choices),
+            curved_integers(
+                integers,
+                geometry,
+                slope,
+                origin,
+                choices,
+                limits=whole_limits(geometry.limits, self.scales),
+                scales=self.scales,
+                bits=self.format.bits,
+            ),
+        )
+        error = np.maximum(curved[0].curves.errors + 1, curved[1].curves.errors)  # truncating: 1
+        slope, origin, error = map(np.append, line, (slope[n_plain:], origin[n_plain:], error))
+        return curved, slope, origin, error
+
     def _line(
         self, slope: Floats, origin: Floats
     ) -> tuple[tuple[TruncatedInputs, IntegerInputs], Floats, Floats, Floats]:
         """Stages for x = (raw - origin) * slope, the slope and origin they have, and the error."""
-        geometry, scales, kind = self.geometry, self.scales, self.format.inputs
-        limits = whole_limits(geometry.limits, scales)
+        plain, kind = slice(len(slope)), self.format.inputs
+        raw_limits, scales = self.geometry.limits[plain], self.scales[plain]
+        limits = whole_limits(raw_limits, scales)
         low, span = limits[:, 0], np.maximum(limits[:, 1] - limits[:, 0], 1)
         shift, per_gain = kind.shifts_for(span, self.choices)
         # Rounding down keeps x in its range. An input of next to no effect may get no gain.
@@ -154,7 +184,7 @@ class LayerProblem:
         lost = np.where(gain > 0, 0, slope * span / scales)
 
         # Move the origin so that the float functions round to nearest by truncating.
-        float_limits, float_scale = to_float32(geometry.limits), to_float32(slope)
+        float_limits, float_scale = to_float32(raw_limits), to_float32(slope)
         float_low = float_limits[:, 0].astype(np.float64)
         float_bias = np.rint((float_low - origin) * slope + 0.5)
         origin = float_low - (float_bias - 0.5) / slope
@@ -162,7 +192,8 @@ class LayerProblem:
         float_error = 0.5 + float_span * (np.abs(float_scale / slope - 1) + 2.01 * 2.0**-24)
         bias, error = kind.biases_for((low / scales - origin) * slope + 0.5, gain, shift)
 
-        slots, count = geometry.slots, len(geometry.slots)
+        slots = self.geometry.slots[plain]
+        count = len(slots)
         floats = TruncatedInputs(
             slots,
             float_limits[:count],

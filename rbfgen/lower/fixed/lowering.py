@@ -8,6 +8,7 @@ import numpy as np
 from rbfgen.arrays import Floats, map_chunks
 from rbfgen.errors import InputError
 from rbfgen.lower.cost import TileCost
+from rbfgen.lower.curves.outputs import before_curves, scales_before_curves, with_output_curves
 from rbfgen.lower.fixed.bound import activation_errors, partition
 from rbfgen.lower.fixed.centers import FixedCenters
 from rbfgen.lower.fixed.distances import fixed_layer
@@ -20,14 +21,18 @@ from rbfgen.lower.number_format import Request
 from rbfgen.lower.ports import Port, float_port
 from rbfgen.lower.probes import probe_rows
 from rbfgen.lower.program import Program
+from rbfgen.lower.sparse import cheaper_storage
 from rbfgen.lower.tiling import Tiling, negligible_beyond, tile_by_place, tile_in_order
 from rbfgen.portable import matmul
 
 if TYPE_CHECKING:
     from rbfgen.lower.fixed.format import FixedFormat
 
+_COMMON_UNIT_ERROR = 5e-4  # of an output's range: a tenth of the default tolerance
 
-def lower_fixed(format: "FixedFormat", request: Request) -> Program:
+
+def lower_fixed(format: "FixedFormat", whole: Request) -> Program:
+    request = before_curves(whole)
     network, head = request.network, request.head
     if network.basis != "gaussian":
         raise InputError(
@@ -42,10 +47,12 @@ def lower_fixed(format: "FixedFormat", request: Request) -> Program:
     linear = np.zeros((geometry.n_axes, network.n_sums)) if linear is None else linear
     tail = matmul(np.abs(geometry.box).max(axis=0), np.abs(linear))
     score_size = float((np.abs(weights).sum(axis=0) + np.abs(network.bias) + tail).max()) or 1.0
-    input_scales, sum_scales = choose_scales(request, format.min_steps, score_size)
+    input_scales, sum_scales = choose_scales(whole, format.min_steps, score_size)
 
-    layer, deviation, z_error = fixed_layer(format, geometry, input_scales, request.choices)
     sizes = np.abs(weights) / judged_by
+    layer, deviation, z_error = fixed_layer(
+        format, geometry, input_scales, request.choices, _enough_steps(geometry, sizes)
+    )
     boxes = partition(geometry, sizes.max(axis=1))
     exponential = format.exponential(layer.distances.unit, boxes, sizes, request.choices)
     cost = format.tile_cost(layer.distances, network.weights.shape[1])
@@ -72,7 +79,8 @@ def lower_fixed(format: "FixedFormat", request: Request) -> Program:
         amplitude=exponential.amplitude,
     )
     seen = ProbeValues(values / exponential.amplitude, z.astype(np.float64), network.sums(probes))
-    sums, outputs = quantise_sums(problem, sum_scales, seen)
+    inner_scales = scales_before_curves(request) if whole.network.output_curves else sum_scales
+    sums, outputs = quantise_sums(problem, inner_scales, seen)
     body = FixedCenters(
         network,
         layer,
@@ -94,7 +102,19 @@ def lower_fixed(format: "FixedFormat", request: Request) -> Program:
         float_port(layer.inputs[0], outputs.floats, network.n_inputs, network.n_outputs),
         Port("_fixed", "int32_t", layer.inputs[1], outputs.integers, input_scales, sum_scales),
     )
-    return Program(format, head, ports, body, outputs.limits)
+    program = Program(format, head, ports, cheaper_storage(request, body), outputs.limits)
+    step, offset = outputs.floats.step, outputs.floats.offset
+    return with_output_curves(whole, program, step, offset, format.bits)
+
+
+def _enough_steps(geometry: Geometry, sizes: Floats) -> float:
+    """Beside a centre's few terms, a shift of its own is dear; beside a full row it is not.
+
+    Half a step moves a value by up to 0.36 steps' share of a width, and centres err independently.
+    """
+    if geometry.inverse_widths.all():
+        return np.inf
+    return float(0.36 * np.sqrt(np.square(sizes).sum(axis=0)).max() / _COMMON_UNIT_ERROR)
 
 
 def _tile(

@@ -6,13 +6,16 @@ import numpy as np
 
 from rbfgen.arrays import Floats, Ints
 from rbfgen.errors import InputError, ScaleMismatch
+from rbfgen.lower.curves.cutting import steepest_slopes
 from rbfgen.lower.front_ends import front_end_of
 from rbfgen.lower.interface import check_names
 from rbfgen.lower.number_format import Request
-from rbfgen.model import Column
+from rbfgen.model import Column, Network
 
 INT32_MAX = 2**31 - 1
 _SCORE_STEPS = 2**24  # leaves room for a retrained model's larger scores
+_FINEST = 1e-9  # of a column's size: a span that asks for more steps than any int32_t has
+_ROUNDING_ROOM = 1.001  # a curve's arithmetic may pass a limit before the output is held within it
 
 
 def choose_scales(request: Request, min_steps: int, score_size: float) -> tuple[Floats, Floats]:
@@ -25,10 +28,13 @@ def choose_scales(request: Request, min_steps: int, score_size: float) -> tuple[
         if not (1e-40 < scale < 1e40 and math.isclose(scale, _power_below(scale * 1.5))):
             raise InputError(f"the scale of {name!r} must be a power of ten, such as 1 or 100.")
 
-    def choose(column: Column, limits: Floats, whole: bool, checked: bool = True) -> float:
+    def choose(column: Column, limits: Floats, span: float, checked: bool = True) -> float:
+        """A scale with `min_steps` to the `span`, if the limits leave room for it."""
         size = float(np.abs(limits).max()) or 1.0
         room = size * (1 + request.choices.spare(1))  # a packed model's range may reach further
-        wanted = 1.0 if whole else 10 * _power_below(min_steps / np.ptp(limits))
+        wanted = (
+            10 * _power_below(min_steps / max(span, _FINEST * size)) if span < math.inf else 1.0
+        )
         scale = given.get(column.name, min(wanted, _power_below((INT32_MAX - 1) / room)))
         if checked:
             _check_fit(column.name, size, scale)
@@ -37,18 +43,26 @@ def choose_scales(request: Request, min_steps: int, score_size: float) -> tuple[
     # A past output is as fine as a predicted one, even if the log held only whole numbers.
     fed_back = front_end.fed_back
     inputs = [
-        choose(column, limits, column.whole and column.name not in fed_back, used)
-        for column, limits, used in zip(
+        choose(
+            column, limits, math.inf if column.whole and column.name not in fed_back else span, used
+        )
+        for column, limits, span, used in zip(
             network.inputs,
             ranges.inputs,
+            _spans_to_resolve(network, ranges.inputs),
             np.array([column.low < column.high for column in network.inputs])
             | network.layer.used_inputs,
             strict=True,
         )
     ]
     if not request.head.sums_share_scale:
+        # An output with a curve keeps its relative accuracy, and so takes every step that fits.
+        curves = network.output_curves or [None] * len(network.outputs)
         outputs = [
-            choose(*pair, False) for pair in zip(network.outputs, ranges.outputs, strict=True)
+            choose(column, limits * _ROUNDING_ROOM, 0.0)
+            if curve
+            else choose(column, limits, np.ptp(limits))
+            for column, limits, curve in zip(network.outputs, ranges.outputs, curves, strict=True)
         ]
         return front_end.agree_scales(np.array(inputs), np.array(outputs))
     scale = _power_below(_SCORE_STEPS / score_size)
@@ -56,6 +70,17 @@ def choose_scales(request: Request, min_steps: int, score_size: float) -> tuple[
         scale = given.get(network.output_names[0], scale)
         _check_fit(network.output_names[0], 1.5 * score_size, scale)
     return np.array(inputs), np.full(network.n_sums, scale)
+
+
+def _spans_to_resolve(network: Network, limits: Floats) -> Floats:
+    """Each input's span; with a curve, the span in which its steepest part would rise as far."""
+    spans = np.diff(limits)[:, 0]
+    for layer in filter(None, (network.layer, network.novelty_layer)):
+        for index, curve in enumerate(layer.curves):
+            if curve and (rise := np.ptp(curve(limits[index]))):
+                steepest = steepest_slopes(curve, *limits[index])[0].max()
+                spans[index] = min(spans[index], rise / steepest)
+    return spans
 
 
 def whole_limits(limits: Floats, scales: Floats) -> Ints:

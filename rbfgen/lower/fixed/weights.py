@@ -163,7 +163,7 @@ def _round_sums(
     network, choices = problem.request.network, problem.request.choices
     # Solving again would fill in the weights that a centre has for only some of the sums.
     is_dense = network.weights.shape[1] == network.n_sums and problem.request.head.outputs_are_sums
-    if is_dense and 0 < network.n_centers <= _MAX_RESOLVED_CENTERS:
+    if is_dense and network.weights.all() and 0 < network.n_centers <= _MAX_RESOLVED_CENTERS:
         candidates.append(
             _resolve(problem.weights, weight_step, samples.activations[fit], targets[fit])
         )

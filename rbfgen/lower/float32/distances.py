@@ -8,11 +8,13 @@ from typing import ClassVar, Self
 import numpy as np
 
 from rbfgen.arrays import Array, Floats
+from rbfgen.lower.choices import Choices
+from rbfgen.lower.curves.inputs import curved_floats
 from rbfgen.lower.geometry import Geometry
 from rbfgen.lower.interface import to_float32
 from rbfgen.lower.layer import AxisLoop, ChipLayer, Distances, Projection, TileRows
 from rbfgen.lower.number_format import NumberFormat
-from rbfgen.lower.ports import FloatInputs
+from rbfgen.lower.ports import FloatInputs, InputStage
 
 
 def ordered_product(left: Array, right: Array) -> Array:
@@ -165,7 +167,11 @@ def plainest_form(geometry: Geometry) -> type[FloatDistances]:
 
 
 def float_layer(
-    format: NumberFormat, geometry: Geometry, form: type[FloatDistances], unit: float = 1.0
+    format: NumberFormat,
+    geometry: Geometry,
+    form: type[FloatDistances],
+    choices: Choices,
+    unit: float = 1.0,
 ) -> ChipLayer:
     """A layer whose distances are t * unit."""
     shared = geometry.layout == "shared"
@@ -177,12 +183,18 @@ def float_layer(
         # The centres follow the rounded offset and scale, so that the rounding costs nothing.
         axis_gain, origin, projection = scale / geometry.scale, geometry.points(offset), None
     else:
-        offset, scale = to_float32(geometry.limits.mean(axis=1)), to_float32(geometry.scale)
+        offset, scale = (
+            to_float32(geometry.curved(geometry.limits.T).mean(axis=0)),
+            to_float32(geometry.scale),
+        )
         axis_gain = np.full(geometry.n_axes, gain)
         start = (geometry.points(offset) - origin) * gain
         projection = FloatProjection(to_float32(geometry.projection * gain), to_float32(start))
-    limits = to_float32(geometry.limits[: len(geometry.slots)])
-    inputs = FloatInputs(geometry.slots, limits, offset, scale)
+    slots, plain = geometry.slots[: geometry.n_plain], slice(geometry.n_plain)
+    limits = to_float32(geometry.limits[: len(slots)])
+    inputs: InputStage = FloatInputs(slots, limits, offset[plain], scale[plain])
+    if geometry.curves:
+        inputs = curved_floats(inputs, geometry, scale.astype(float), offset.astype(float), choices)
 
     inverse_widths = geometry.inverse_widths * math.sqrt(unit) / gain
     is_in_scale = shared and geometry.inverse_widths[0, 0]

@@ -3,8 +3,12 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
+import numpy as np
+
 from rbfgen.arrays import Floats
 from rbfgen.errors import CheckFailed
+from rbfgen.lower.choices import Choices
+from rbfgen.lower.curves.outputs import before_curves, with_output_curves
 from rbfgen.lower.float32.distances import float_layer, plainest_form
 from rbfgen.lower.float32.learning import FloatLearning, lower_float_learning
 from rbfgen.lower.float32.lowering import LARGEST, lower_float
@@ -27,12 +31,14 @@ class Float32(NumberFormat):
     novelty_error = 0.005
 
     def lower(self, request: Request) -> Program:
-        return lower_float(self, request)
+        program = lower_float(self, before_curves(request))
+        n_sums = request.network.n_sums
+        return with_output_curves(request, program, np.ones(n_sums), np.zeros(n_sums))
 
     def lower_novelty(self, geometry: Geometry, input_scales: Floats) -> ChipLayer:
         if not geometry.t_max.max() < LARGEST:
             raise CheckFailed("the novelty of this model overflows a C float. Narrow its --range.")
-        return float_layer(self, geometry, plainest_form(geometry))
+        return float_layer(self, geometry, plainest_form(geometry), Choices())
 
     def lower_learning(self, program: Program, rule: LearningRule) -> FloatLearning:
         return lower_float_learning(program, rule)

@@ -24,6 +24,7 @@ from rbfgen.lower.number_format import NumberFormat, Request
 from rbfgen.lower.ports import OutputStage, float_port
 from rbfgen.lower.probes import probe_rows
 from rbfgen.lower.program import Program, read_inputs
+from rbfgen.lower.sparse import cheaper_storage
 from rbfgen.lower.tiling import negligible_beyond, tile_by_place, tile_in_order
 from rbfgen.portable import exp2, log2, matmul
 
@@ -62,7 +63,7 @@ def lower_float(format: NumberFormat, request: Request) -> Program:
     body = _tiled(request, _with_cutoff(request, candidates[chosen]), cutoff, probes)
     port = float_port(body.layer.inputs[0], OutputStage(), network.n_inputs, network.n_outputs)
     limits = None if head.limits is None else to_float32(head.limits)
-    return Program(format, head, (port,), body, limits)
+    return Program(format, head, (port,), cheaper_storage(request, body), limits)
 
 
 def _fastest_exact(candidates: dict[str, FloatCenters], probes: Floats, scales: Floats) -> str:
@@ -103,7 +104,7 @@ def _assemble(
     cutoff: float | None,
 ) -> FloatCenters:
     network = request.network
-    layer = float_layer(format, geometry, form, activation.unit)
+    layer = float_layer(format, geometry, form, request.choices, activation.unit)
     weights = geometry.padded(network.weights) / activation.amplitude
     if form is Factored:
         norms = np.square(layer.distances.centers.astype(np.float64) / 2).sum(axis=1)

@@ -187,6 +187,10 @@ def _arithmetic(instruction: Instruction, name: str, operands: tuple[str, ...]) 
             assign("carry", lambda *v: total(*v) >> 32, *values, carry),
         ]
         return [*effects, move(destination, "result"), Forget((ASSUMED,))]
+    if name == "lsrs" and isinstance(values[1], int):  # the last bit that leaves is the carry
+        effects += [assign("carry", lambda a, b: a << 1 >> b & 1, *values)]
+        effects += [assign(destination, _BINARY[base], *values), move("result", destination)]
+        return [*effects, Forget((ASSUMED,))]
     effects.append(assign(destination, _BINARY.get(base) or _UNARY[base], *values))
     if base == name:
         return effects

@@ -1,0 +1,1 @@
+"""Piecewise polynomials of one position, as a chip stores and computes them."""
