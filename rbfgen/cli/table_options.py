@@ -43,6 +43,11 @@ _OPTIONS = (
         help="The line that holds the column names.",
     ),
     click.option("--no-header", is_flag=True, help="No line holds names: number the columns."),
+    click.option(
+        "--grid/--no-grid",
+        default=None,
+        help="Whether numbers along the top are the values of an input, or only names.",
+    ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number."),
     click.option(
         "--encoding",

@@ -1,6 +1,5 @@
 """The text of one column, packed so that a large table takes little more room than its file."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,8 +19,8 @@ def pack(cells: list[str]) -> str:
     return batch
 
 
-def _unpack(batch: str) -> Iterator[str]:
-    return map(str.strip, batch.split(JOINER))
+def _unpack(batch: str) -> list[str]:
+    return list(map(str.strip, batch.split(JOINER)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +30,7 @@ class Cells:
     @cached_property
     def texts(self) -> Array:
         text = np.dtypes.StringDType()
-        return np.concatenate([np.array(list(_unpack(batch)), text) for batch in self.batches])
+        return np.concatenate([np.array(_unpack(batch), text) for batch in self.batches])
 
     @cached_property
     def sample(self) -> list[str]:
@@ -40,15 +39,3 @@ class Cells:
         chosen = batches[:: len(batches) // _SAMPLED_BATCHES + 1]
         cells = [cell for batch in chosen for cell in _unpack(batch) if cell]
         return cells[:: len(cells) // _SAMPLED_CELLS + 1]
-
-    def last(self, count: int) -> list[str]:
-        cells: list[str] = []
-        for batch in reversed(self.batches):
-            cells[:0] = _unpack(batch)
-            if len(cells) >= count:
-                break
-        return cells[-count:]
-
-    def without_last(self) -> "Cells":
-        rest, joiner, _ = self.batches[-1].rpartition(JOINER)
-        return Cells(self.batches[:-1] + ([rest] if joiner else []))

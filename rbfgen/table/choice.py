@@ -36,7 +36,7 @@ def _objection(table: Table, field: Field) -> str | None:
     if field.kind == "number":
         if roles.is_row_number(field, table.has_header) or roles.counts_rows(field):
             return "looks like a row number"
-        if roles.varies(field):
+        if roles.varies(field) or np.isnan(field.numbers).all():  # the latter is reported by line
             return None
     cells = [cell for cell in field.cells.texts[table.intact].tolist() if cell]
     count, n_rows = len(set(cells)), int(table.intact.sum())
@@ -51,6 +51,8 @@ def choose_inputs(
     table: Table, spare: list[Field], outputs: list[Field], is_series: bool
 ) -> list[Field]:
     """Every column of numbers that does more than count or time the rows."""
+    if table.is_grid and spare:
+        return spare
     for field in spare:
         if field.kind == "quantity":
             raise InputError(

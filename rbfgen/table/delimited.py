@@ -4,183 +4,146 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from statistics import mode
 
 from rbfgen.errors import InputError
 from rbfgen.table import limits
-from rbfgen.table.options import SEPARATORS, ReadOptions
-from rbfgen.table.source import SAMPLE_LINES, Block, Record, Source, sample_length
-from rbfgen.table.spelling import is_number, is_time
+from rbfgen.table.options import SEPARATORS, Ambiguity, ReadOptions
+from rbfgen.table.source import SAMPLE_LINES, Line, Source, sample_length
+from rbfgen.table.spelling import TEXT, form_of, holds_number, is_number
 
-_CHARACTERS_PER_BATCH = 1 << 16
-# Colour codes, and the time that Arduino's serial monitor puts before each line.
-_TERMINAL_MARKS = re.compile(r"\x1b\[[\d;]*[mK]|^\d\d:\d\d:\d\d\.\d{3} -> ")
-_WORD = re.compile(r'"[^"]*"|[^ \t\r\n]+')
-_WORD_WITH_UNIT = re.compile(r'"[^"]*"|\S+(?: [(\[][^()\[\]]*[)\]])?')
-_PHRASE = re.compile(r'"[^"]*"|[^ \t\r\n]+(?: [^ \t\r\n"]+)*')  # ends at a tab or two spaces
+# Byte-order marks, colour codes, and the time that Arduino's serial monitor puts before each line.
+_INVISIBLE = re.compile(r"\ufeff|\x1b\[[\d;]*[mK]|^\d\d:\d\d:\d\d\.\d{3} -> ", re.M)
 _NO_BREAK_SPACE = re.compile(r"(?<!\d)\u00a0|\u00a0(?!\d)")  # between digits it groups them
-_STAMP_OR_WORD = re.compile(rf"\d+[-/.]\d+[-/.]\d+ \d+:\S+|{_WORD.pattern}")
+_ROW_IN_QUOTES = re.compile(r'"(?:[^"]|"")*[,;\t](?:[^"]|"")*"\s*')
+_WORD = re.compile(r'"[^"]*"|[^ \t\r\n]+')
+_PHRASE = re.compile(r'"[^"]*"|[^ \t\r\n]+(?: [^ \t\r\n"]+)*')  # ends at a tab or two spaces
+# A word, but a date keeps its time, a label its value and a name its bracketed unit.
+_TERM = re.compile(
+    r'"[^"]*"|\d+[-/.]\d+[-/.]\d+ \d+:\S+|\S+[:=] [-+]?\d\S*|[^ \t\r\n]+(?: [(\[][^()\[\]]*[)\]])?'
+)
+_SPLITS = (_PHRASE, _TERM, _WORD)
 
 
 def read_delimited(raw: bytes, reading: ReadOptions) -> Source:
     n_lines = max(raw.count(b"\n"), raw.count(b"\r"))
     limits.check_size(n_lines - 1, 1)
-    batches = _line_batches(raw, reading.encoding)
-    head: list[str] = []
-    while len(head) < SAMPLE_LINES + (reading.header_line or 0) and (batch := next(batches, [])):
-        head += batch
-    if head:
-        head[0] = head[0].removeprefix("\ufeff")
-    sample = [line for line in head[max(0, (reading.header_line or 0) - 1) :] if line.strip()]
-    del sample[sample_length(map(len, sample)) :]
-    if reading.separator is None:
-        separator = _choose_separator(sample)
-    elif reading.separator in SEPARATORS:
-        separator = SEPARATORS[reading.separator]
-    else:
+    if reading.separator not in (None, *SEPARATORS):
         raise InputError(f"--separator must be one of: {', '.join(SEPARATORS)}.")
-    batches = chain([head], batches)
-    if separator == " ":
-        records: Iterator[Record | Block] = _split_spaces(chain.from_iterable(batches), sample)
-    else:
-        records = _split_batches(batches, separator)
-    ended = raw.rstrip(b" \t\0\x1a").endswith((b"\n", b"\r"))
-    return Source(records, separator, n_lines, ends_mid_line=not ended)
+    texts: Iterator[str] = chain.from_iterable(_decode(raw, reading.encoding))
+    head = list(islice(texts, SAMPLE_LINES + (reading.header_line or 0)))
+    if _most(_ROW_IN_QUOTES.fullmatch(text) for text in head):  # as saved from a single column
+        head, texts = list(map(_unquoted, head)), map(_unquoted, texts)
+    sample = [text for text in head[max(0, (reading.header_line or 0) - 1) :] if text.strip()]
+    del sample[sample_length(len("".join(sample[-1:]))) :]
+    separator = SEPARATORS[reading.separator] if reading.separator else _choose_separator(sample)
+    texts = chain(head, texts)
+    return Source(
+        _split_spaces(texts, sample) if separator == " " else _split(texts, separator),
+        separator,
+        n_lines,
+        ends_mid_line=not raw.rstrip(b" \t\0\x1a").endswith((b"\n", b"\r")),
+        quotes_first_cell=_most(text[0] == '"' for text in sample),
+    )
 
 
-def _line_batches(raw: bytes, encoding: str) -> Iterator[list[str]]:
+def _most(votes: Iterable[object]) -> bool:
+    return sum(1 if vote else -1 for vote in votes) > 0
+
+
+def _unquoted(text: str) -> str:
+    return next(csv.reader([text]))[0] + "\n" if _ROW_IN_QUOTES.fullmatch(text) else text
+
+
+def _decode(raw: bytes, encoding: str) -> Iterator[list[str]]:
+    """The lines, in batches."""
     try:
         stream = io.TextIOWrapper(io.BytesIO(raw), encoding=encoding)
-        while text := stream.read(_CHARACTERS_PER_BATCH):
+        while text := stream.read(1 << 16):
             text += stream.readline(limits.MAX_LINE_LENGTH + 1)
-            lines = io.StringIO(text).readlines()
-            if len(lines[-1]) > limits.MAX_LINE_LENGTH:
+            if len(text) - text.rfind("\n", 0, -1) > limits.MAX_LINE_LENGTH:
                 raise InputError(
                     f"a line is past the limit of {limits.MAX_LINE_LENGTH:,} characters. "
                     "Save the table with one row on each line."
                 )
-            if "\x1b" in text or " -> " in text:
-                lines = [_TERMINAL_MARKS.sub("", line) for line in lines]
-            yield [_NO_BREAK_SPACE.sub(" ", line) for line in lines] if "\u00a0" in text else lines
+            if any(mark in text for mark in "\ufeff\x1b>\u00a0"):
+                text = _NO_BREAK_SPACE.sub(" ", _INVISIBLE.sub("", text))
+            yield io.StringIO(text).readlines()
     except LookupError:
         raise InputError(f"--encoding {encoding} is unknown. Try cp1252 or utf-16.") from None
     except UnicodeError:
-        raise InputError(
-            f"it is not {encoding} text. Name its encoding, such as --encoding cp1252 or "
-            "--encoding utf-16, or save it as UTF-8."
-        ) from None
+        options = [{"encoding": "utf-16"}, {"encoding": "cp1252"}]
+        raise Ambiguity(f"it is not {encoding} text.", options, "Save it as UTF-8") from None
 
 
 def _choose_separator(sample: list[str]) -> str:
     """The separator that leaves the most digits in cells that are numbers."""
 
-    def split(separator: str) -> list[list[str]]:
-        return [
-            next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in sample
-        ]
-
     def digits(rows: list[list[str]]) -> int:
-        numbers = (cell for row in rows for cell in row if is_number(cell))
-        return sum(character.isdigit() for cell in numbers for character in cell)
+        numbers = (cell for row in rows for cell in row if holds_number(cell) and cell[-1] != ",")
+        return sum(map(str.isdigit, "".join(numbers)))
+
+    def split(mark: str) -> list[list[str]]:
+        texts = (text for text in sample if mark in text)
+        rows = (next(csv.reader([text], delimiter=mark, skipinitialspace=True)) for text in texts)
+        return [row for row in rows if len(row) > 1]
 
     if len(sample) > 1 and "," not in sample[0] and all(map(is_number, sample[1:])):
         return " "  # one column, whose commas are decimal marks
-    splits = {mark: [row for row in split(mark) if len(row) > 1] for mark in "\t;|,"}
-    scores = {mark: digits(rows) for mark, rows in splits.items()}
-    best = max(scores, key=scores.__getitem__)
-    by_spaces = digits([_WORD.findall(line) for line in sample])
+    mark, rows = max(((mark, split(mark)) for mark in "\t;|,"), key=lambda way: digits(way[1]))
     # Spaces also stand inside labels and dates, so they win only where the others plainly fail.
-    fails = 2 * len(splits[best]) <= len(sample) or not scores[best] or _glued(splits[best])
-    return " " if fails and by_spaces > scores[best] else best
+    fails = 2 * len(rows) <= len(sample) or not digits(rows) or _most(map(_is_glued, rows))
+    return " " if fails and digits(list(map(_WORD.findall, sample))) > digits(rows) else mark
 
 
-def _glued(rows: list[list[str]]) -> bool:
-    """Whether most rows have a cell that is several numbers with spaces between."""
-
-    def is_several(cell: str) -> bool:
-        words = _WORD.findall(cell)
-        return len(words) > 1 and all(map(is_number, words))
-
-    return 2 * sum(any(map(is_several, row)) for row in rows) > len(rows)
+def _is_glued(cells: list[str]) -> bool:
+    """Whether a cell is several numbers with spaces between."""
+    spaced = (_WORD.findall(cell) for cell in cells if " " in cell or "\t" in cell)
+    return any(len(words) > 1 and all(map(holds_number, words)) for words in spaced)
 
 
-def _split_batches(batches: Iterator[list[str]], separator: str) -> Iterator[Record | Block]:
-    first = 1
-    for lines in batches:
-        text = "".join(lines)
-        if '"' in text:  # a quoted cell may run on into the next batch
-            yield from _split(chain(lines, chain.from_iterable(batches)), separator, first)
-        elif len({line.count(separator) for line in lines}) == 1:
-            cells = text.removesuffix("\n").replace("\n", separator).split(separator)
-            yield Block(range(first, first + len(lines)), cells)
-        else:
-            yield from _split(lines, separator, first)
-        first += len(lines)
-
-
-def _split(lines: Iterable[str], separator: str, first: int) -> Iterator[Record]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = first
+def _split(texts: Iterable[str], separator: str) -> Iterator[Line]:
+    reader = csv.reader(texts, delimiter=separator, skipinitialspace=True)
+    number = 1
     try:
         for cells in reader:
-            following = first + reader.line_num
-            if following > line + 1 and _swallowed_rows(cells, separator):
-                raise csv.Error
-            yield line, cells
-            line = following
+            if reader.line_num > number:  # a cell with line breaks, or rows after a stray quote
+                below = (text.split(separator) for cell in cells for text in cell.split("\n")[1:])
+                if any(len(row) > 1 and any(map(is_number, row)) for row in below):
+                    raise csv.Error
+            yield number, cells
+            number = reader.line_num + 1
     except csv.Error:
-        raise InputError(f"line {line} opens a quote that it does not close. Mend it.") from None
+        raise InputError(f"line {number} opens a quote that it does not close. Mend it.") from None
 
 
-def _swallowed_rows(cells: list[str], separator: str) -> bool:
-    """Whether the line breaks in a row's cells are those of rows after a stray quote."""
-    further_lines = (line for cell in cells for line in cell.split("\n")[1:])
-    return any(
-        separator in line and any(map(is_number, line.split(separator))) for line in further_lines
-    )
-
-
-def _split_spaces(lines: Iterable[str], sample: list[str]) -> Iterator[Record]:
+def _split_spaces(texts: Iterable[str], sample: list[str]) -> Iterator[Line]:
     """Any run of spaces ends a cell, unless a row has the table's width only with phrases kept."""
     width = _spaced_width(sample)
-    for number, line in enumerate(lines, 1):
-        if line.startswith("# "):  # as NumPy and gnuplot write a header
-            line = f"#{line[1:].lstrip()}"
-        cells = line.split() if line.isascii() and '"' not in line else _find(_WORD, line)
+    for number, text in enumerate(texts, 1):
+        if text.startswith("# "):  # as NumPy and gnuplot write a header
+            text = f"#{text[1:].lstrip()}"
+        cells = text.split() if text.isascii() and '"' not in text else _find(_WORD, text)
         if len(cells) > width:
-            others = (_find(way, line) for way in (_PHRASE, _WORD_WITH_UNIT, _STAMP_OR_WORD))
+            others = (_find(split, text) for split in _SPLITS)
             cells = next((other for other in others if len(other) == width), cells)
         yield number, cells
 
 
-def _find(pattern: re.Pattern[str], line: str) -> list[str]:
-    return [cell.strip('"') for cell in pattern.findall(line)]
+def _find(split: re.Pattern[str], text: str) -> list[str]:
+    return [cell.strip('"') for cell in split.findall(text)]
 
 
 def _spaced_width(sample: list[str]) -> int:
-    """The number of columns: that of a split which the header agrees with, if there is one."""
-    data = [line for line in sample if any(map(is_number, _WORD.findall(line)))]
-    if not data:
-        return 0
-    by_phrase, by_stamp, by_word = (
-        mode(len(_find(way, line)) for line in data) for way in (_PHRASE, _STAMP_OR_WORD, _WORD)
+    """The number of columns: that of the coarsest split which a line of names agrees with."""
+    data = [text for text in sample if any(map(holds_number, _WORD.findall(text)))] or [""]
+    widths = [mode(len(_find(split, text)) for text in data) for split in _SPLITS]
+    phrases = _find(_PHRASE, data[len(data) // 2])
+    splits_a_number_off = any(
+        form_of(cell) == TEXT and is_number(cell.partition(" ")[0]) for cell in phrases
     )
-    phrases = [_find(_PHRASE, line) for line in data]
-    texts = [
-        cell for cell in phrases[len(phrases) // 2] if not is_time(cell) and " " in cell.strip()
-    ]
-    if (
-        by_phrase == 1
-        or _glued(phrases)
-        or any(is_number(cell.split()[0]) for cell in texts if cell.split())
-    ):
-        by_phrase = 0
-    name_counts = {
-        len(_find(way, line))
-        for line in sample
-        if line not in data
-        for way in (_PHRASE, _WORD_WITH_UNIT, _WORD)
-    }
-    agreed = (width for width in (by_phrase, by_stamp, by_word) if width and width in name_counts)
-    return next(agreed, by_phrase or by_word)
+    if widths[0] == 1 or _is_glued(phrases) or splits_a_number_off:
+        del widths[0]
+    named = {len(_find(split, text)) for text in sample if text not in data for split in _SPLITS}
+    return next((width for width in widths if width in named), widths[0])

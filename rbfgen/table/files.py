@@ -118,5 +118,6 @@ def _joined(tables: list[Table]) -> Table:
         cut_off=np.concatenate([table.cut_off for table in tables]),
         restarts=restarts,
         reading=first.reading,
+        is_grid=all(table.is_grid for table in tables),
         notes=[f"Read {len(tables):,} files.", *notes],
     )

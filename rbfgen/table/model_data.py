@@ -11,6 +11,7 @@ from rbfgen.model import Column, Label, Network
 from rbfgen.model.series import sample_names
 from rbfgen.table.field import Field
 from rbfgen.table.files import Paths, open_table
+from rbfgen.table.grid import UNNAMED_AXES
 from rbfgen.table.labels import Labels, read_labels
 from rbfgen.table.lags import build_lagged_rows
 from rbfgen.table.options import DEFAULT_READING, ReadOptions
@@ -96,6 +97,8 @@ def _match(
     table: Table, network: Network, names: list[str], columns: Sequence[Column], used: Bools
 ) -> tuple[list[Field | None], list[Field]]:
     """The column of each input, and those of the outputs if the table has them all."""
+    if table.is_grid and len(names) == 2 and len(network.output_names) == 1:
+        return _match_grid(table, names, columns, used)
     inputs = [table.named(name) for name in names]
     outputs = [table.named(name) for name in network.output_names]
     lacking = [
@@ -107,7 +110,7 @@ def _match(
     by_order = not table.has_header or not (model_has_names or any(inputs))
     widths = (len(names), len(names) + (0 if network.lags else len(outputs)))
     if lacking and by_order and len(table.fields) in widths:
-        _check_order(table, columns, used)
+        _check_order(table, table.fields, columns, used)
         inputs = list(table.fields[: len(names)])
         outputs = list(table.fields[-len(outputs) :] if len(table.fields) == widths[1] else [])
     elif lacking:
@@ -124,9 +127,26 @@ def _match(
     return inputs, filled if len(filled) == len(outputs) and not shared else []
 
 
-def _check_order(table: Table, columns: Sequence[Column], used: Bools) -> None:
+def _match_grid(
+    table: Table, names: list[str], columns: Sequence[Column], used: Bools
+) -> tuple[list[Field | None], list[Field]]:
+    """A grid's values are the output. An axis that its corner does not name is the input left."""
+    *axes, values = table.fields
+    if any(table.named(a) is b for a, b in zip(names, axes[::-1], strict=True)):
+        axes.reverse()
+    for axis, name in zip(axes, names, strict=True):
+        if table.named(name) is not axis and {axis.name, name}.isdisjoint(
+            (*UNNAMED_AXES, "x0", "x1")
+        ):
+            raise InputError(f"the model needs {shown(name)}, but the grid has {shown(axis.name)}.")
+    if [axis.name for axis in axes] != names:
+        _check_order(table, axes, columns, used)
+    return list(axes), [] if values.kind == "empty" else [values]
+
+
+def _check_order(table: Table, fields: list[Field], columns: Sequence[Column], used: Bools) -> None:
     """With no names to go by, each column must at least look like the input in its place."""
-    for field, column, matters in zip(table.fields, columns, used, strict=False):
+    for field, column, matters in zip(fields, columns, used, strict=False):
         values = known_values(field)
         low, high = column.default_accepted  # wider than a sweep's: this only matches columns
         if matters and values.size and not low <= np.median(values) <= high:

@@ -1,34 +1,67 @@
-"""From a file to a Table."""
+"""From a file to a Table: first the block of data, then its header, then all the rows."""
 
-from collections.abc import Iterator
-from itertools import chain
+import re
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from rbfgen.errors import InputError
-from rbfgen.table import limits
-from rbfgen.table.cells import Cells
+from rbfgen.table import ending, limits
+from rbfgen.table.block import Block, find_runs
 from rbfgen.table.delimited import read_delimited
-from rbfgen.table.ending import ends_in_summary, ends_in_sums, judge_last_cell
-from rbfgen.table.field import Field
-from rbfgen.table.header import find_layout
-from rbfgen.table.options import DecimalMark, ReadOptions
-from rbfgen.table.rows import Rows
-from rbfgen.table.source import SAMPLE_LINES, Block, Record, Source, filled_width
-from rbfgen.table.spelling import is_ambiguous, proven_marks, readings, shown, tidy
+from rbfgen.table.field import make_fields
+from rbfgen.table.grid import read_grid
+from rbfgen.table.header import Header, find_header, is_flawed_row
+from rbfgen.table.options import Ambiguity, Option, ReadOptions
+from rbfgen.table.rows import Rows, second_table
+from rbfgen.table.source import SAMPLE_LINES, Line, Source, sample_length, trimmed
+from rbfgen.table.spelling import NUMBER, TEXT, UNCOMPUTED, UNCOMPUTED_ADVICE, is_alarm, shown
 from rbfgen.table.table import Table, listed
 from rbfgen.table.workbook import read_workbook
 
-_ZIP = b"PK\x03\x04"
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_OTHER_FORMATS = {  # by how a file starts
+    rb"\xd0\xcf\x11\xe0": "an xls file, or has a password",
+    rb"MATLAB \d": "a MATLAB file",
+    rb"(?i)(%.*\n|\s)*@relation": "a Weka ARFF file",
+    rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"|\s*\[\s*\[': "JSON or JSON Lines",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "XML or HTML",
+    rb"PAR1\x15": "a Parquet file",
+    rb"\x89HDF": "an HDF5 file",
+    rb"\x93NUMPY": "a NumPy file",
+    rb"TDSm": "a TDMS file",
+    rb"\x1f\x8b": "compressed with gzip",
+}
 
 
 def read_table(path: Path, reading: ReadOptions) -> Table:
-    return _assemble(path, _open_source(path, reading), reading)
+    raw = _read_bytes(path)
+    try:
+        return _parse(path, raw, reading)
+    except Ambiguity as error:
+        raise InputError(error.advising(_working_options(path, raw, reading, error))) from None
 
 
-def _open_source(path: Path, reading: ReadOptions) -> Source:
+def _working_options(
+    path: Path, raw: bytes, reading: ReadOptions, error: Ambiguity
+) -> list[Option]:
+    """Which of an error's options give a table, at once or with the advice that then follows."""
+    working = []
+    for option in error.options:
+        changed = replace(reading, **option)
+        try:
+            if changed != reading and _parse(path, raw, changed):
+                working.append(option)
+        except Ambiguity as following:
+            if "encoding" in option and any("encoding" not in each for each in following.options):
+                working.append(option)
+        except InputError:
+            continue
+    return working
+
+
+def _read_bytes(path: Path) -> bytes:
     try:
         size = path.stat().st_size  # 0 for a pipe
         with path.open("rb") as stream:
@@ -40,128 +73,96 @@ def _open_source(path: Path, reading: ReadOptions) -> Source:
         raise InputError(
             f"it is past the limit of {limits.MAX_FILE_BYTES >> 20} MB. Use a part of the table."
         )
-    if raw.startswith(_OLD_EXCEL):
-        raise InputError("it is an xls file, or has a password. Save it as plain xlsx or CSV.")
-    return (read_workbook if raw.startswith(_ZIP) else read_delimited)(raw, reading)
+    for start, name in _OTHER_FORMATS.items():
+        if re.match(start, raw[:50_000]):
+            raise InputError(f"it is {name}. Save the table as CSV or plain xlsx.")
+    return raw
 
 
-def _assemble(path: Path, source: Source, reading: ReadOptions) -> Table:
-    head = _head(source.records, SAMPLE_LINES + (reading.header_line or 0))
-    layout = find_layout(head, reading.header_line, ragged=source.separator is None)
-    limits.check_size(source.n_lines - layout.first_line, layout.width)
-    rows = Rows(layout, reading.missing)
-    data = (record for record in head if record[0] >= layout.first_line)
-    columns = rows.gather(chain(data, source.records))
-    lines, damaged = rows.lines, rows.damaged
-    if not lines:
+def _parse(path: Path, raw: bytes, reading: ReadOptions) -> Table:
+    source = (read_workbook if raw.startswith(b"PK\x03\x04") else read_delimited)(raw, reading)
+    skip = reading.header_line or 0
+    head = list(islice((line for line in source.lines if trimmed(line[1])), SAMPLE_LINES + skip))
+    if not head:
+        raise InputError("it is empty. Save the table again.")
+    limits.check_size(1, max(len(cells) for _, cells in head))
+    if skip and skip not in dict(head):
+        raise InputError(f"line {skip} is empty. Correct --header-line.")
+    block, header, start = _locate(head, source, reading.header_line)
+    limits.check_size(source.n_lines - head[start][0], block.n_cells)
+    titles = [line for line in head[:start] if line[0] != header.line]
+    rows = Rows(block, header, titles, reading.missing)
+    rows.gather(chain(head[start:], source.lines))
+    table = _assemble(path, source, rows, header, reading)
+    if reading.grid is False or (header.has_units and not reading.grid):
+        return table
+    if points := read_grid(table, source.separator):
+        return points
+    if reading.grid:
+        raise InputError("it is no grid: it needs a line of numbers along its top.")
+    if reading.header_line or not header.may_be_data:
+        return table
+    may_be_a_row = not block.has_words(header.cells) or any(map(is_alarm, header.cells))
+    raise Ambiguity(
+        f"line {header.line} ({shown(', '.join(header.cells))}) may be a header or data.",
+        [{"grid": True}, {"header_line": header.line}, *[{"header_line": 0}] * may_be_a_row],
+    )
+
+
+def _locate(head: list[Line], source: Source, header_line: int | None) -> tuple[Block, Header, int]:
+    """The block of data, its header, and the index in `head` of its first row."""
+    skip = sum(number <= (header_line or 0) for number, _ in head)
+    sample = head[skip:][: sample_length(len("".join(head[-1][1])))]
+    if not (runs := find_runs(sample)):
+        if any(UNCOMPUTED in cells for _, cells in sample):
+            raise InputError(f"it has no numbers, only {UNCOMPUTED_ADVICE}.")
+        raise Ambiguity("it has no rows of numbers.", [{"encoding": "utf-16-le"}])
+    block = runs[0]
+    first = next((line for line in sample if block.fits(line[1])), (block.start, block.rows[0]))
+    above = head[: head.index(first)]
+    for run in runs[1:]:
+        is_table = len(run.rows) > 2 and len(run.numeric) > 1 and run.shape[0] != TEXT
+        if is_table and run.numeric != block.numeric and run.end + block.line_step < first[0]:
+            heading = [number for number, _ in above if number > run.end]
+            raise second_table(min(heading, default=first[0]), max(heading, default=None))
+    header = find_header(above, first, block, source, header_line)
+    below = [index for index, (number, _) in enumerate(head) if header.line < number <= first[0]]
+    flawed = (n for n in below if is_flawed_row(head[n][1], block, bool(header.line)))
+    return block, header, next(flawed, len(above) + (header.line == first[0]))
+
+
+def _assemble(
+    path: Path, source: Source, rows: Rows, header: Header, reading: ReadOptions
+) -> Table:
+    if not rows.lines:
         raise InputError("it has no rows of numbers.")
-    skipped = [
-        record[0] for record in head if record[0] < layout.first_line and record != layout.header
-    ]
-    skipped += rows.skipped_lines
-    while ends_in_summary(columns):
-        columns = [cells.without_last() for cells in columns]
-        skipped.append(lines.pop())
-        damaged.pop(len(lines), None)
-
-    notes = list(source.notes)
-    if skipped:
-        numbers = listed(sorted(skipped))
+    ending.drop_summaries(rows)
+    lines, notes = rows.lines, list(source.notes)
+    if rows.skipped_lines:
+        numbers = listed(sorted(rows.skipped_lines))
         notes.append(f"Skipped as titles, units, remarks or totals, by line: {numbers}.")
-    if not layout.header:
+    ends_mid_row = source.ends_mid_line and lines[-1] > max([lines[0], *rows.skipped_lines])
+    cut_off = ends_mid_row and ending.is_cut_off(rows, notes)
+    names, columns = rows.named_columns()
+    if not header.line and not any(names):
         notes.append("The table has no header, so its columns are named by number, from 1.")
-    ends_mid_row = source.ends_mid_line and lines[-1] > max([lines[0], *skipped])
-    cut_off = ends_mid_row and _is_cut_off(rows, columns[-1], notes)
-    fields = _fields(columns, layout.names, source.separator, reading, notes)
-    if ends_in_sums(fields):
-        damaged[len(lines) - 1] = "is the sum of the rows above, like a row of totals"
+    fields = make_fields(names, columns, reading.decimal, source.separator, notes)
+    if not fields:
+        raise InputError("it has no rows of numbers.")
+    for field in fields:
+        if field.kind == "number" and (unit := field.form.partition(NUMBER)[2]):
+            notes.append(f"Took {shown(unit)} for the unit of {field}.")
+    if ending.ends_in_sums(fields):
+        rows.damaged[len(lines) - 1] = "is the sum of the rows above, like a row of totals"
     return Table(
         fields,
-        has_header=layout.header is not None,
+        has_header=bool(header.line) or any(names),
         paths=[path],
         files=np.zeros(len(lines), np.int64),
         lines=np.array(lines),
-        damaged=damaged,
+        damaged=rows.damaged,
         cut_off=(np.arange(len(lines)) == len(lines) - 1) & cut_off,
         restarts=np.isin(np.arange(len(lines)), rows.restarts),
         reading=reading,
         notes=notes,
     )
-
-
-def _head(records: Iterator[Record | Block], count: int) -> list[Record]:
-    """Take about `count` records that hold something."""
-    head: list[Record] = []
-    for record in records:
-        for line, cells in record.records() if isinstance(record, Block) else [record]:
-            if filled_width(cells):
-                limits.check_size(1, len(cells))
-                head.append((line, cells))
-        if len(head) >= count:
-            break
-    if not head:
-        raise InputError("it is empty. Save the table again.")
-    return head
-
-
-def _is_cut_off(rows: Rows, last_column: Cells, notes: list[str]) -> bool:
-    """Judge a last row that has no line end. If it is in doubt, it is marked as damaged."""
-    row, line = len(rows.lines) - 1, rows.lines[-1]
-    ending = "cut" if row in rows.short else judge_last_cell(last_column)
-    if ending == "cut":
-        rows.damaged.pop(row, None)
-        notes.append(f"Dropped line {line}, where the file is cut off.")
-    elif ending == "doubtful":
-        rows.damaged[row] = f"has no line end, and {shown(last_column.last(1)[0])} looks cut off"
-    elif ending == "possible":
-        notes.append(f"Line {line} has no line end; it was taken to be complete.")
-    return ending == "cut"
-
-
-def _fields(
-    columns: list[Cells],
-    header: list[str],
-    separator: str | None,
-    reading: ReadOptions,
-    notes: list[str],
-) -> list[Field]:
-    names = [" ".join(tidy(name).split()) for name in header]
-    if len(names[0]) > 1:
-        names[0] = names[0].removeprefix("#").lstrip()
-    samples = [cells.sample for cells in columns]
-    marks = [proven_marks(sample) for sample in samples]
-    table_marks: set[DecimalMark] = set().union(*marks)
-    fields = []
-    for index, (name, cells, sample) in enumerate(zip(names, columns, samples, strict=True)):
-        if not name and not sample:
-            continue
-        proven = marks[index] or table_marks
-        decimal = reading.decimal or (next(iter(proven)) if len(proven) == 1 else None)
-        field = Field(name or str(index + 1), index + 1, bool(name), cells, decimal)
-        if not marks[index] and not reading.decimal:
-            _check_thousands(field, sample, separator, notes)
-        fields.append(field)
-    if not fields:
-        raise InputError("it has no rows of numbers.")
-    return fields
-
-
-def _check_thousands(
-    field: Field, sample: list[str], separator: str | None, notes: list[str]
-) -> None:
-    """For a column whose own cells do not tell what 1.234 or 1,234 means."""
-    example = next(filter(is_ambiguous, sample), None)
-    if example is None:
-        return
-    if field.decimal and (value := readings(example)[field.decimal]) == max(
-        readings(example).values(), key=abs
-    ):
-        notes.append(
-            f"Read {example} in {field} as {value:g}, since other columns have a decimal "
-            f"{field.decimal}; --decimal changes that."
-        )
-    elif not field.decimal and separator == ";" and any(cell.isdigit() for cell in sample):
-        raise InputError(
-            f"{shown(example)} in {field} may have decimals or thousands. "
-            "Give --decimal point or --decimal comma."
-        )

@@ -3,8 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from rbfgen.table.options import DecimalMark
+
+MISSING, NUMBER, TIME, TEXT = "", "#", "time", "text"  # the forms of a cell
+COMMENT_MARKS = ("#", "//", "```")
+UNCOMPUTED = "#FORMULA!"  # stands for a workbook's formula with no stored value
+UNCOMPUTED_ADVICE = "a formula with no stored value (saving in a spreadsheet program stores it)"
+ASK_FOR_DECIMAL = "may have decimals or thousands. Give --decimal comma or --decimal point."
 
 # A class may well be called "none" or "-", so those are missing only among numbers.
 MISSING_LABELS = frozenset({"", "?", "n/a", "na", "nan", "null", "#n/a"})
@@ -15,8 +22,8 @@ _MISSING_NUMBER = re.compile(
 
 
 def _number_pattern(mark: str, grouping: str) -> re.Pattern[str]:
-    whole = rf"(?:[1-9]\d{{0,2}}(?:[{grouping}'’\u00a0\u202f]\d{{3}})+|\d+)"
-    return re.compile(rf"[-+]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
+    integer = rf"(?:[1-9]\d{{0,2}}(?:[{grouping}'’\u00a0\u202f]\d{{3}})+|\d+)"
+    return re.compile(rf"[-+]?(?:{integer}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
 
 
 _NUMBER: dict[DecimalMark, re.Pattern[str]] = {
@@ -34,7 +41,20 @@ _DATE = (
     rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} +\d\d?,? \d{{2,4}}"
 )
 _CLOCK = r"\d+:\d\d[\d:.,]*(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[a-z]{1,3}t))?(?: ?[-+]\d\d:?\d\d)?"
-_TIME = re.compile(rf"\[?(?:[a-z]{{3}},? )?(?:(?:{_DATE})(?:,?[ T_]+{_CLOCK})?|{_CLOCK})\]?", re.I)
+_STAMP = rf"(?:(?:{_DATE}),?[ T_]+)?{_CLOCK}|{_MONTH} +\d\d? {_CLOCK}(?: \d{{4}})?"
+_TIME = re.compile(rf"\[?(?:[a-z]{{3,9}},? )?(?:{_DATE}|{_STAMP})\]?", re.I)
+# A number with a logger's time or a label before it, or a unit after it.
+_QUANTITY = re.compile(
+    rf"(?:(?:{_STAMP}) +)?(?P<label>[^\W\d][^:=,;#]{{0,40}}[:=]|[$€£])? ?"
+    r"(?P<number>[-+−]?[\d.,]*\d(?:e[-+]?\d+)?) ?"
+    r"(?P<unit>(?:[^\W\d_]|[%°€])[^\d\s,;:=]{0,7}[23]?)?",
+    re.I,
+)
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[-%°].?|.{1,4}/.{1,4}|deg ?[CFK]?|units?|rpm|bar|psi|ppm|sec|min|dB|counts|mbar"
+    r"|[kMmuµμnch]?(?:m|s|g|V|A|W|Hz|Pa|N|Nm|L|Ω|ohm)|[CFK]|(?i:second|volt|ampere|watt)s?"
+)
+_ALARM = re.compile(r".*\b(err|fail|fault|timeout|invalid).*", re.I)
 _BRACKETED_UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
 
 
@@ -73,8 +93,33 @@ def is_missing(text: str) -> bool:
     return bool(_MISSING_NUMBER.fullmatch(_unpadded(text)))
 
 
-def is_time(text: str) -> bool:
-    return bool(_TIME.fullmatch(text)) and not is_number(text)
+@lru_cache(maxsize=1 << 14)
+def split_quantity(cell: str) -> tuple[str, str]:
+    """A cell's form and its number. temp:21.5 C has the form temp:#C, and 21.5 the form #."""
+    if is_number(cell := _unpadded(cell)):
+        return NUMBER, cell
+    if is_missing(cell) or _TIME.fullmatch(cell):
+        return MISSING if is_missing(cell) else TIME, ""
+    if (parts := _QUANTITY.fullmatch(cell)) and is_number(parts["number"]):
+        return (parts["label"] or "") + NUMBER + (parts["unit"] or ""), parts["number"]
+    return TEXT, ""
+
+
+def form_of(cell: str) -> str:
+    return split_quantity(cell)[0]
+
+
+def holds_number(cell: str) -> bool:
+    return NUMBER in form_of(cell)
+
+
+def is_unit(cell: str) -> bool:
+    return bool(_UNIT.fullmatch(tidy(cell)))
+
+
+def is_alarm(cell: str) -> bool:
+    """Whether a cell is what a logger writes for a failed reading."""
+    return bool(_ALARM.fullmatch(cell))
 
 
 def _unpadded(text: str) -> str:

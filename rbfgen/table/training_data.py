@@ -29,7 +29,7 @@ from rbfgen.table.labels import (
 from rbfgen.table.lags import NO_CLASSES, build_lagged_rows
 from rbfgen.table.options import DEFAULT_READING, ReadOptions
 from rbfgen.table.runs import number_groups, number_runs
-from rbfgen.table.table import Table
+from rbfgen.table.table import Table, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +80,8 @@ def read_training_data(
             labels: Labels | None = recordings.labels_from_names(table)
         else:
             labels = _choose_task(table, inputs, outputs, task, lags)
-        missing = {
-            field: table.missing_numbers(field, " --ignore leaves the column out.")
-            for field in inputs
-        }
+        advice = " --ignore leaves the column out." if len(inputs) > 1 and not features else ""
+        missing = {field: table.missing_numbers(field, advice) for field in inputs}
         missing |= {field: table.missing_numbers(field) for field in weights}
         for field in outputs:
             missing[field] = labels.missing if labels else table.missing_numbers(field)
@@ -168,7 +166,11 @@ def _divide(
     check_count("outputs", len(outputs), MAX_OUTPUTS)
     for field in inputs + outputs:
         check_count("characters in a column name", len(field.name), MAX_NAME_LENGTH)
-        table.named(field.name)  # refuses a name that a later table could not be matched by
+        if len(twins := [f.position for f in inputs + outputs if f.name == field.name]) > 1:
+            raise InputError(
+                f"columns {listed(sorted(twins))} all go by the name {field.name!r}. "
+                "Give each a name of its own."
+            )
         if field.kind == "empty":
             raise InputError(f"{field} has no values. Fill it in, or choose another.")
     return inputs, outputs, weights, grouping
@@ -183,7 +185,7 @@ def _choose_task(
         raise InputError("--task classification takes one --predict column.")
     if lags and field.kind == "text":
         table.missing_numbers(field, f" {NO_CLASSES}")
-    if task == "regression" or only_regression:
+    if task == "regression" or only_regression or (table.is_grid and task == "auto"):
         return None
     if task == "auto":
         if field.kind in ("number", "quantity", "time"):

@@ -5,14 +5,14 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from rbfgen.errors import InputError
 from rbfgen.table import limits
 from rbfgen.table.options import ReadOptions
-from rbfgen.table.source import SAMPLE_LINES, Record, Source, filled_width
-from rbfgen.table.spelling import fold, is_ambiguous, is_number, shown
+from rbfgen.table.source import SAMPLE_LINES, Line, Source, trimmed
+from rbfgen.table.spelling import UNCOMPUTED, fold, is_ambiguous, is_number, shown
 
 
 def read_workbook(raw: bytes, reading: ReadOptions) -> Source:
@@ -25,10 +25,25 @@ def read_workbook(raw: bytes, reading: ReadOptions) -> Source:
                 f"it unpacks to more than the limit of {limits.MAX_UNPACKED_WORKBOOK_BYTES >> 20} "
                 "MB for a workbook. Save the table as CSV."
             )
-        sheets = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True).worksheets
-        sheet = _choose_sheet(sheets, reading.sheet)
+        values, formulas = (
+            openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=data_only)
+            for data_only in (True, False)
+        )
+        sheet = _choose_sheet(sheets := values.worksheets, reading.sheet)
+        lines = _lines(sheet)
+        head = list(islice(lines, SAMPLE_LINES + (reading.header_line or 0)))
+        for (_, cells), (_, written) in zip(head, _lines(formulas[sheet.title]), strict=False):
+            cells += [""] * (len(written) - len(cells))
+            for column, text in enumerate(written):
+                if text.startswith("=") and not cells[column]:
+                    cells[column] = UNCOMPUTED
+    width = max((len(trimmed(cells)) for _, cells in head), default=0)
+    padded = (
+        (number, (cells := trimmed(row)) + [""] * (width - len(cells)))
+        for number, row in chain(head, lines)
+    )
     notes = [f"Read the sheet {shown(sheet.title)}."] if len(sheets) > 1 else []
-    return Source(_records(sheet), separator=None, notes=notes)
+    return Source(padded, separator=None, notes=notes)
 
 
 @contextmanager
@@ -60,30 +75,29 @@ def _choose_sheet(sheets: list[Any], wanted: str | None) -> Any:
 
 
 def _holds_table(sheet: Any) -> bool:
-    sample = islice(_records(sheet), SAMPLE_LINES)
-    return sum(len(cells) > 1 and any(map(is_number, cells)) for _, cells in sample) > 1
+    sample = islice(_lines(sheet), SAMPLE_LINES)
+    return sum(len(trimmed(cells)) > 1 and any(map(is_number, cells)) for _, cells in sample) > 1
 
 
-def _records(sheet: Any) -> Iterator[Record]:
+def _lines(sheet: Any) -> Iterator[Line]:
     sheet.reset_dimensions()  # the declared size is often wrong, in either direction
-    rows = enumerate(sheet.iter_rows(values_only=True), 1)
+    rows = enumerate(sheet.iter_rows(), 1)
     n_cells = 0
     while True:
         with _damage_reported():
             batch = list(islice(rows, 256))
         if not batch:
             return
-        for line, values in batch:
-            n_cells += len(values)
-            limits.check_size(line, 1, n_cells)  # cells that hold only a style take time too
-            cells = [_text(value) for value in values]
-            if width := filled_width(cells):
-                yield line, cells[:width]
+        for number, cells in batch:
+            n_cells += len(cells)
+            limits.check_size(number, 1, n_cells)  # cells that hold only a style take time too
+            if cells:
+                yield number, list(map(_text, cells))
 
 
-def _text(value: object) -> str:
-    text = "" if value is None else str(value)
+def _text(cell: Any) -> str:
+    if cell.value is None:
+        return " " if cell.data_type == "str" else ""  # a formula that gives "" has a stored value
+    text = str(cell.value)
     # A stored 1.234 is no thousand, whatever the cells that hold text suggest.
-    return (
-        f"{text}0" if type(value) is float and text[-4:-3] == "." and is_ambiguous(text) else text
-    )
+    return f"{text}0" if type(cell.value) is float and is_ambiguous(text) else text

@@ -59,6 +59,26 @@ SAME = {
     "thousands spaces": text(separator=";", cell=lambda c: grouped(c).translate({44: 160, 46: 44})),
     "exponents": text(cell=lambda cell: f"{float(cell):.18e}"),
     "hexadecimal": text([[hex(int(row[0])), *row[1:]] for row in ROWS]),
+    "unit in each cell": text([[f"{a} rpm", f"{b}°C", c] for a, b, c in ROWS]),
+    "unit and decimal commas": text([[a, f"{b} C", c] for a, b, c in ROWS], NAMES, ";", with_comma),
+    "rows in quotes": "[Data]\n" + "".join(f'"{line}"\n' for line in CLEAN.splitlines()),
+    "footnote": CLEAN + "\nMeasured on rig 2\n",
+    "header and units again": f"{HEADER}\nrpm,°C,L/min\n".join(
+        ["", text(ROWS[:5], None) + "Run 2,,\n", text(ROWS[5:], None)]
+    ),
+    "longer list of settings": "".join(f"gain {n},{n}\n" for n in range(30)) + CLEAN,
+    "column of N/A": with_first_column("spare", lambda n: "N/A", "\t"),
+    "dashes before the first date": with_first_column(
+        "GPS", lambda n: f"Thu Jan 02 10:00:{n:02} GMT+01:00 2020" if n > 2 else "-"
+    ),
+    "R row names": text(
+        [[f'"{3 * n + 2}"', *row] for n, row in enumerate(ROWS)], [f'"{n}"' for n in NAMES], " "
+    ),
+    "R row names without quotes": text([[str(n), *r] for n, r in enumerate(ROWS, 1)], NAMES, "\t"),
+    "LabVIEW": "LabVIEW Measurement\t\nWriter_Version\t2\n\t\nChannels\t3\t\t\t\n"
+    + "Samples\t12\t12\t12\t\nX0\t0.0\t0.0\t0.0\t\n***End_of_Header***\t\t\t\t\n"
+    + text([["", *row] for row in ROWS], ["X_Value", *NAMES, "Comment"], "\t"),
+    "labels in each cell": text([map("{}:{}".format, NAMES, row) for row in ROWS], None),
     "typographic minus": CLEAN.replace("-", "−"),
     "aligned": text(names=[n.rjust(13) for n in NAMES], separator="", cell=lambda c: c.rjust(13)),
     "aligned with no-break spaces": text(separator="\u00a0\u00a0"),
@@ -222,7 +242,7 @@ def test_the_option_that_a_message_names_settles_it(read, content, message, fix)
         ("2024,7,1\n" + CLEAN, "--header-line"),
         ("1,ERR,3\n" + BODY, "header or data"),
         (text(names=["a", "a", "y"]), "columns 1, 2 all go by the name 'a'"),
-        (text([[f"{row[0]} rpm", *row[1:]] for row in ROWS]), "numbers with text"),
+        (text([[f"{row[0]} {'km'[int(row[0]) % 2]}V", *row[1:]] for row in ROWS]), "with text"),
         (text([[f"[10:15:01] {row[0]}", *row[1:]] for row in ROWS]), "numbers with text"),
         (b"\xd0\xcf\x11\xe0 old workbook", "xls"),
         (b"PK\x03\x04 cut short", "not a readable xlsx"),
