@@ -57,7 +57,9 @@ class Block:
         is_setting = cells[0].rstrip().endswith(":") or (self.shape[0] == MISSING != cells[0])
         return (
             len(trimmed(cells)) >= self.n_filled
-            and all(column < len(cells) and holds_number(cells[column]) for column in self._required)
+            and all(
+                column < len(cells) and holds_number(cells[column]) for column in self._required
+            )
             and not self.has_words(cells)
             and not any(map(holds_number, cells[self.n_cells :]))
             and (not is_setting or cells in self.rows)

@@ -28,8 +28,10 @@ def read_grid(table: Table, separator: str | None) -> Table | None:
         return None
     lines, breakpoints = table.lines[table.intact], side.numbers[table.intact]
     if turn := _first_turn(breakpoints):
-        if turn > 2 and lines[turn] - lines[turn - 1] > np.diff(lines[:turn]).max() and (
-            breakpoints[0] in breakpoints[turn : turn + 2]
+        if (
+            turn > 2
+            and lines[turn] - lines[turn - 1] > np.diff(lines[:turn]).max()
+            and (breakpoints[0] in breakpoints[turn : turn + 2])
         ):
             raise second_table(lines[turn], None)
         if is_declared:

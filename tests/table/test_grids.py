@@ -53,9 +53,7 @@ def test_a_grid_is_read_as_its_points(read, save_workbook, corner, names, separa
     [
         text(grid(), ";").replace(".", ","),
         "Torque map,,,,,\n,,load,,,\n" + text(grid()),
-        text(
-            [[word, *row] for word, row in zip(["", "rpm", *[""] * 5], grid(), strict=True)]
-        ),
+        text([[word, *row] for word, row in zip(["", "rpm", *[""] * 5], grid(), strict=True)]),
         text([["rpm", *(f"{load}%" for load in LOAD)], *grid()[1:]]),
         text(grid(side=RPM[::-1], top=LOAD[::-1])),
     ],
