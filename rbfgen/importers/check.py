@@ -10,8 +10,9 @@ from sklearn.svm import SVC, NuSVC, OneClassSVM
 
 from rbfgen.arrays import Array, Floats
 from rbfgen.errors import CheckFailed
+from rbfgen.importers.decisions import uses_probability
 from rbfgen.importers.steps import as_fitted, transform_rows
-from rbfgen.importers.wrappers import chain
+from rbfgen.importers.wrappers import THRESHOLDS, chain
 from rbfgen.model import Network
 from rbfgen.model.sample import Sample
 
@@ -65,6 +66,13 @@ def check_against_source(
         pairwise = copy.deepcopy(model)
         chain(pairwise)[-1].decision_function_shape = "ovo"
         require_close("score", sums, pairwise.decision_function(as_fitted(rows, names)), tolerance)
+    elif isinstance(last := chain(model)[-1], THRESHOLDS):
+        # The threshold has shifted the sums, but they must still put the rows in the same order.
+        respond = model.predict_proba if uses_probability(last) else model.decision_function
+        response = respond(as_fitted(rows, names)).reshape(len(rows), -1)[:, -1]
+        order = np.lexsort([sums[:, 0], response])
+        rising = np.maximum.accumulate(sums[order])[np.argsort(order)]
+        require_close("score", sums, rising, tolerance)
     elif classes.probabilities and hasattr(model, "predict_proba"):
         expected = model.predict_proba(as_fitted(rows, names))
         require_close("probability", network.predict_proba(rows), expected, _TOLERANCE)

@@ -50,6 +50,7 @@ def _classes(svm: Any) -> Classes | None:
     if not isinstance(svm, SVC | NuSVC):
         return None
     labels = tuple(svm.classes_)
+    _require_every_class(svm)
     if len(labels) == 2:
         return Classes("class", labels, "binary")
     if svm.break_ties:
@@ -58,3 +59,21 @@ def _classes(svm: Any) -> Classes | None:
             "the first class. Set break_ties=False, which needs no new fit."
         )
     return Classes("class", labels, "vote", center_counts=tuple(svm.n_support_))
+
+
+def _require_every_class(svm: Any) -> None:
+    """libsvm leaves out a class whose rows all weigh 0, and the labels after it then shift."""
+    labels, weights = svm.classes_.tolist(), svm.class_weight_
+    # class_weight="balanced" gives such a class an infinite weight.
+    named = [repr(x) for x, weight in zip(labels, weights, strict=True) if not 0 < weight < np.inf]
+    if not named and len(svm.n_support_) == len(labels):
+        return
+    cause = f"the class {', '.join(named)} has zero weight"
+    if not named:
+        cause = (
+            f"one of the classes {', '.join(map(repr, labels))} has zero sample_weight in every "
+            f"row. It does not record which, and now mislabels rows and never gives {labels[-1]!r}"
+        )
+    raise InputError(
+        f"cannot import {type(svm).__name__}: {cause}. Fit it without that class's rows."
+    )

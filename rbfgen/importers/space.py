@@ -33,6 +33,9 @@ class Space:
         radius = self.reach @ np.abs(self.matrix)
         return self.origin - radius, self.origin + radius
 
+    def times(self, matrix: Floats) -> "Space":
+        return Space(self.matrix @ matrix, self.origin @ matrix, self.reach)
+
     def require_width(self, source: Any, n_inputs: int) -> None:
         if n_inputs != len(self.origin):
             raise InputError(

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import (
@@ -24,7 +27,14 @@ from rbfgen.errors import InputError
 from rbfgen.importers.space import Space, dense
 from rbfgen.model.expansion import Expansion
 
-_AFFINE = (StandardScaler, MinMaxScaler, RobustScaler, MaxAbsScaler, PCA)
+_AFFINE = (
+    StandardScaler,
+    MinMaxScaler,
+    RobustScaler,
+    MaxAbsScaler,
+    PCA,
+    LinearDiscriminantAnalysis,
+)
 
 
 def stages(model: Any) -> Iterator[Any]:
@@ -33,8 +43,10 @@ def stages(model: Any) -> Iterator[Any]:
         yield from stages(model.estimator)
     elif isinstance(model, Pipeline):
         for _, step in model.steps:
-            if step is not None and step != "passthrough":
+            if step is not None:
                 yield from stages(step)
+    elif isinstance(model, str) and model == "passthrough":
+        return
     elif not (isinstance(model, FunctionTransformer) and model.func is model.inverse_func is None):
         yield model
 
@@ -56,12 +68,31 @@ def transform_rows(step: Any, rows: Floats) -> Floats:
 
 
 def transform_inputs(space: Space, step: Any) -> Space:
+    if isinstance(step, ColumnTransformer):
+        return _transform_columns(space, step)
     matrix = _matrix(step)
     space.require_width(step, len(matrix))
     if getattr(step, "clip", False):
         _require_no_clipping(space, step)
     origin = transform_rows(step, space.origin[None])[0]
     return replace(space, matrix=space.matrix @ matrix, origin=origin)
+
+
+def _transform_columns(space: Space, step: Any) -> Space:
+    require_fitted(step)
+    space.require_width(step, step.n_features_in_)
+    parts = []
+    for name, transformer, _ in step.transformers_:
+        outputs = step.output_indices_[name]
+        if outputs.start == outputs.stop:  # dropped, or given no column
+            continue
+        part = space.times(np.eye(step.n_features_in_)[:, step._transformer_to_input_indices[name]])
+        for inner in stages(transformer):
+            part = transform_inputs(part, inner)
+        weight = (step.transformer_weights or {}).get(name, 1.0)
+        parts.append(part.times(weight * np.eye(len(part.origin))))
+    matrices, origins = [part.matrix for part in parts], [part.origin for part in parts]
+    return replace(space, matrix=np.hstack(matrices), origin=np.concatenate(origins))
 
 
 def restore_outputs(source: Expansion, transformer: Any) -> Expansion:
@@ -75,13 +106,18 @@ def restore_outputs(source: Expansion, transformer: Any) -> Expansion:
 
 def _matrix(step: Any) -> Floats:
     """The linear part of a step. Its offset is left to the step's own methods."""
-    if not isinstance(step, _AFFINE):
+    if not isinstance(step, (*_AFFINE, SelectorMixin)):
         known = ", ".join(kind.__name__ for kind in _AFFINE)
         raise InputError(
-            f"cannot import the step {type(step).__name__}: only {known} fold into a network. "
-            "Fit without it, or compute it in the firmware and import the steps after it."
+            f"cannot import the step {type(step).__name__}: only {known}, feature selectors "
+            "and a ColumnTransformer of these fold into a network. Fit without it, or compute it "
+            "in the firmware and import the steps after it."
         )
     require_fitted(step)
+    if isinstance(step, SelectorMixin):
+        return np.asarray(np.eye(len(kept := step.get_support()))[:, kept])
+    if isinstance(step, LinearDiscriminantAnalysis):
+        return dense(step.scalings_)[:, : step._max_components]
     if isinstance(step, PCA):
         deviations = np.sqrt(step.explained_variance_)
         divisors = np.maximum(deviations, np.finfo(deviations.dtype).eps) if step.whiten else 1

@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 from scipy.interpolate import Rbf, RBFInterpolator
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 from rbfgen.errors import InputError
+from rbfgen.importers import decisions
 from rbfgen.importers.gaussian_process import from_gaussian_process
 from rbfgen.importers.interpolators import from_interpolator, from_legacy_rbf
 from rbfgen.importers.machines import from_kernel_ridge, from_svm
@@ -21,6 +24,7 @@ from rbfgen.importers.steps import require_fitted, restore_outputs, stages, tran
 from rbfgen.model import Network
 from rbfgen.model.expansion import Expansion, add
 
+THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 _CONVERTERS = {
     **dict.fromkeys((SVR, NuSVR, SVC, NuSVC, OneClassSVM), from_svm),
     KernelRidge: from_kernel_ridge,
@@ -48,6 +52,8 @@ def fitted_names(model: Any) -> list[str] | None:
     first = chain(model)[0]
     if hasattr(first, "feature_names_in_"):
         return list(first.feature_names_in_)
+    if isinstance(first, THRESHOLDS):
+        return fitted_names(decisions.thresholded_model(first))
     inner = getattr(first, "regressor_", None) or getattr(first, "estimators_", None)
     if isinstance(first, TransformedTargetRegressor | MultiOutputRegressor) and inner is not None:
         return fitted_names(inner[0] if isinstance(inner, list) else inner)
@@ -69,6 +75,11 @@ def convert(model: Any, space: Space) -> Expansion:
         if any(part.classes for part in parts):
             raise InputError("MultiOutputRegressor holds classifiers. Import each of them alone.")
         return add([part.mixed(slot[None]) for part, slot in zip(parts, slots, strict=True)])
+    if isinstance(predictor, CalibratedClassifierCV):
+        return decisions.calibrate(predictor, convert(decisions.calibrated_model(predictor), space))
+    if isinstance(predictor, THRESHOLDS):
+        inner = decisions.thresholded_model(predictor)
+        return decisions.move_threshold(predictor, convert(inner, space))
     return _convert_predictor(predictor, space)
 
 

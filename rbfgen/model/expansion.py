@@ -128,7 +128,8 @@ def cheapest_layer(source: Expansion, middle: Floats, spans: Floats) -> tuple[La
     matrix, centers = source.matrix * common, source.centers * common
     inverse_widths = _fewest(source.inverse_widths / common)
 
-    if (np.count_nonzero(matrix, axis=0) == 1).all():
+    axes_per_input = np.count_nonzero(matrix, axis=1)
+    if (np.count_nonzero(matrix, axis=0) == 1).all() and (axes_per_input <= 1).all():
         # Each axis is one input. An input without an axis keeps its slot, unused.
         slots = (matrix != 0).T.astype(np.float64)
         if inverse_widths.shape[1] > 1:

@@ -4,13 +4,21 @@ from functools import cache
 
 import numpy as np
 from scipy.interpolate import Rbf, RBFInterpolator
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import RFE, SelectKBest, VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    RandomizedSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
@@ -43,6 +51,14 @@ def process(kernel, **options):
 
 def target(regressor, transformer):
     return TransformedTargetRegressor(regressor, transformer=transformer)
+
+
+def calibrated(model, **options):
+    return CalibratedClassifierCV(model, ensemble=False, cv=2, **options)
+
+
+def columns(*parts, **options):
+    return ColumnTransformer([(f"p{n}", *part) for n, part in enumerate(parts)], **options)
 
 
 def own(kind=rbfgen.RBFRegressor, **options):
@@ -100,6 +116,47 @@ ESTIMATORS = {
     "multi_widths": lambda: (multi(scaled(SVR(gamma=0.2)), scaled(SVR(gamma=1))), None),
     "multi_scalers": lambda: (multi(scaled(SVR()), make_pipeline(MinMaxScaler(), SVR())), None),
     "multi_projections": lambda: (multi(scaled(SVR()), scaled(PCA(2), SVR())), None),
+    "columns": lambda: (
+        make_pipeline(
+            columns((MinMaxScaler(), [1, 0]), (PCA(), []), remainder="passthrough"), SVR()
+        ),
+        Y,
+    ),
+    "columns_nested": lambda: (
+        scaled(
+            columns((scaled(PCA(1)), slice(2)), ("drop", [2]), transformer_weights={"p0": 3}), SVR()
+        ),
+        Y,
+    ),
+    "column_twice": lambda: (
+        scaled(columns(("passthrough", [0, 2]), (MinMaxScaler(), [0])), SVR()),
+        Y,
+    ),
+    "selectors": lambda: (
+        make_pipeline(VarianceThreshold(1e-3), scaled(SelectKBest(k=1), SVC())),
+        THREE,
+    ),
+    "elimination": lambda: (scaled(RFE(SVR(kernel="linear"), n_features_to_select=2), SVR()), Y),
+    "lda": lambda: (make_pipeline(LinearDiscriminantAnalysis(), SVC()), THREE),
+    "lda_eigen": lambda: (
+        scaled(LinearDiscriminantAnalysis("eigen", n_components=1), SVC()),
+        THREE,
+    ),
+    "calibrated": lambda: (calibrated(scaled(SVC())), SIGNS),
+    "calibrated_frozen": lambda: (
+        CalibratedClassifierCV(FrozenEstimator(scaled(SVC()).fit(RAW, Y > 0))),
+        Y > 0,
+    ),
+    "threshold": lambda: (scaled(FixedThresholdClassifier(SVC(), threshold=0.4)), SIGNS),
+    "threshold_first_class": lambda: (
+        FixedThresholdClassifier(scaled(calibrated(SVC())), threshold=0.8, pos_label="off"),
+        SIGNS,
+    ),
+    "threshold_own": lambda: (
+        FixedThresholdClassifier(own(rbfgen.RBFClassifier), threshold=0.3),
+        Y > 0,
+    ),
+    "threshold_tuned": lambda: (TunedThresholdClassifierCV(scaled(SVC()), cv=2), SIGNS),
     "own_regressor": lambda: (scaled(PCA(2), own(widths="per_input", linear=True)), Y2),
     "own_projected": lambda: (target(own(projection="pca", n_axes=2), MinMaxScaler()), Y),
     "own_multi": lambda: (MultiOutputRegressor(own(method="classic")), Y2),

@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.interpolate import RBFInterpolator
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
@@ -23,10 +24,13 @@ from tests.importers.sources import (
     PLAIN_NEW,
     RAW,
     RAW_NEW,
+    SIGNS,
     TEN,
     THREE,
     Y2,
     Y,
+    calibrated,
+    columns,
     example,
     process,
     scaled,
@@ -193,3 +197,24 @@ def test_neither_the_model_nor_X_is_changed():
     from_estimator(model, X)
     assert np.array_equal(X, RAW)
     assert model[-1].decision_function_shape == "ovr"
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "temperature"])
+def test_calibrated_probabilities_are_imported(method):
+    if method not in CalibratedClassifierCV._parameter_constraints["method"][0].options:
+        pytest.skip("this scikit-learn lacks the method")
+    model = scaled(calibrated(SVC(), method=method)).fit(RAW, SIGNS)
+    network = from_estimator(model, RAW)
+    assert_same(network.predict_proba(RAW_NEW), model.predict_proba(RAW_NEW))
+    assert_same(network.predict(RAW_NEW), model.predict(RAW_NEW))
+
+
+def test_columns_by_name_with_dropped_text_under_an_unfitted_threshold():
+    frame = pd.DataFrame(RAW, columns=COLUMNS).assign(day=pd.Timestamp("2024-03-01"))
+    frame.insert(0, "rig", "north")
+    steps = columns(("passthrough", ["angle"]), (StandardScaler(), ["pressure"]))
+    model = FixedThresholdClassifier(make_pipeline(steps, SVC()).fit(frame, SIGNS), threshold=-0.5)
+    network = from_estimator(model, frame)
+    assert network.input_names == COLUMNS
+    assert network.layer.used_inputs.tolist() == [True, False, True]
+    assert_same(network.predict(RAW), model.predict(frame).astype(str))

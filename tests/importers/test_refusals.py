@@ -3,12 +3,13 @@ import re
 import numpy as np
 import pytest
 from scipy.interpolate import Rbf, RBFInterpolator
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, DotProduct, Matern
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -22,7 +23,17 @@ from sklearn.svm import SVC, SVR
 
 import rbfgen
 from rbfgen import CheckFailed, InputError, from_estimator
-from tests.importers.sources import PLAIN, THREE, Y, process, scaled, target
+from tests.importers.sources import (
+    PLAIN,
+    SIGNS,
+    THREE,
+    Y,
+    calibrated,
+    columns,
+    process,
+    scaled,
+    target,
+)
 
 
 def refused(model, words, X=PLAIN):
@@ -39,6 +50,9 @@ def refused(model, words, X=PLAIN):
         (process(2 * Matern()), "kernel Matern"),
         (process(RBF() + DotProduct()), "kernel DotProduct"),
         (process((RBF() + 1) ** 2), "kernel Exponentiation"),
+        (scaled(columns((Normalizer(), [0, 1])), SVR()), "step Normalizer"),
+        (CalibratedClassifierCV(SVC(), cv=2), "ensemble=False"),
+        (calibrated(SVC()), "more than two classes"),
         (scaled(Ridge()), "import Ridge"),
         (scaled(Normalizer(), SVR()), "step Normalizer"),
         (make_pipeline(MinMaxScaler(clip=True), SVR()), "MinMaxScaler(clip=True)"),
@@ -83,6 +97,8 @@ def test_other_sources_are_refused_by_name(source, words):
         lambda: GridSearchCV(SVR(), {}),
         lambda: MultiOutputRegressor(SVR()),
         lambda: target(SVR(), StandardScaler()),
+        lambda: calibrated(SVC()),
+        lambda: FixedThresholdClassifier(SVC()),
     ],
 )
 def test_an_unfitted_model_is_refused(make):
@@ -118,6 +134,27 @@ def test_clipping_is_accepted_only_where_no_accepted_input_reaches_it():
         refused(model, "clip=True", PLAIN * 0.9)
 
 
+@pytest.mark.filterwarnings("ignore:.*probability:FutureWarning")
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        (calibrated(SVC(), method="isotonic"), "method='isotonic'"),
+        (FixedThresholdClassifier(SVC(probability=True)), "SVC(probability=True)"),
+        (FixedThresholdClassifier(calibrated(SVC()), threshold=0), "every row one class"),
+    ],
+)
+def test_a_decision_that_is_no_shifted_score_is_refused(model, words):
+    refused(model.fit(PLAIN, SIGNS), words)
+
+
+def test_a_class_of_zero_weight_is_named():
+    model = SVC().fit(PLAIN, THREE, sample_weight=1.0 * (THREE != 7))
+    refused(model, "one of the classes -1, 7, 300 has zero sample_weight")
+    model = SVC().fit(PLAIN, THREE)
+    model.class_weight_[1] = 0  # whether such a fit converges depends on the data
+    refused(model, "the class 7 has zero weight")
+
+
 class OffByALittle(SVR):
     def predict(self, X):
         return super().predict(X) + 1e-3 * (X[:, 0] == PLAIN[7, 0])
@@ -133,6 +170,11 @@ class Relabelled(SVC):
         return -super().predict(X)
 
 
+class Bent(SVC):
+    def decision_function(self, X):
+        return super().decision_function(X) * np.exp(X[:, 0])
+
+
 class Rescored(SVC):
     def decision_function(self, X):
         return 1.01 * super().decision_function(X)
@@ -143,6 +185,7 @@ class Rescored(SVC):
     [
         (OffByALittle(), PLAIN, Y, "row 7 of X, its output"),
         (ReadsAnotherWayOffTheData(), PLAIN * [1, 0, 1], Y, "a row near those of X"),
+        (FixedThresholdClassifier(Bent()), PLAIN, SIGNS, "its score"),
         (Relabelled(), PLAIN, THREE, "its label"),
         (Rescored(), PLAIN, THREE, "its score"),
     ],
