@@ -19,6 +19,7 @@ _HOMES = {
     "export": "rbfgen.emit",
     "from_estimator": "rbfgen.importers",
     "load": "rbfgen.model",
+    "pack": "rbfgen.emit.pack",
     "readback": "rbfgen.emit.readback",
     "reduce": "rbfgen.train",
 }

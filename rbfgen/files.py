@@ -39,7 +39,7 @@ def check_replaceable(
         )
 
 
-def write_together(contents: Mapping[Path, str]) -> None:
+def write_together(contents: Mapping[Path, str | bytes]) -> None:
     """Replace all of the files or none of them, making folders as needed."""
     tag = secrets.token_hex(4)
     # Resolving writes through a symbolic link, where a rename would replace it.
@@ -75,11 +75,11 @@ def _check_regular(path: Path) -> None:
         raise InputError(f"cannot write {path}: it is not a regular file. Choose another name.")
 
 
-def _stage(path: Path, text: str, staged: Path, backup: Path) -> None:
+def _stage(path: Path, text: str | bytes, staged: Path, backup: Path) -> None:
     _check_regular(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with staged.open("x", encoding="utf-8", newline="\n") as stream:
-        stream.write(text)
+    with staged.open("xb") as stream:
+        stream.write(text.encode("utf-8") if isinstance(text, str) else text)
         stream.flush()
         fsync(stream.fileno())
     if path.exists():

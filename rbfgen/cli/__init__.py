@@ -18,6 +18,7 @@ _COMMANDS = {
     "predict": "Print a model's predictions for a table, as CSV.",
     "evaluate": "Score a model against a table's true outputs.",
     "export": "Write a model as NAME.h and NAME.c.",
+    "pack": "Write a model's numbers for firmware that was exported with params.",
     "verify": "Build the C, run it, and compare it with the model.",
     "report": "Compare error, flash, stack and cycles across targets.",
     "reduce": "Fit a small network to a large one.",

@@ -7,8 +7,7 @@ import numpy as np
 
 from rbfgen.cli.common import FOLDER, json_option, model_argument, print_json, say
 from rbfgen.cli.export_options import ExportFlags, export_options
-from rbfgen.emit import export_files
-from rbfgen.emit.folder import Exported
+from rbfgen.emit import Generated, export_files
 from rbfgen.emit.packages import LAYOUTS
 from rbfgen.emit.rebuild import Origin, option_flag
 from rbfgen.emit.text import at_least
@@ -59,9 +58,11 @@ def command(
     for note in exported.notes:
         say(note)
     if as_json:
-        print_json(_as_json(exported))
+        print_json({"files": list(map(str, exported.files)), **accuracy_json(exported.generated)})
     else:
-        _describe(exported, "Up to date:" if check else "Wrote")
+        verb, files = "Up to date:" if check else "Wrote", ", ".join(map(str, exported.files))
+        click.echo(f"{verb} {files} ({exported.generated.precision})")
+        describe_accuracy(exported.generated)
 
 
 def _reading_arguments(reading: ReadOptions) -> list[str]:
@@ -78,10 +79,9 @@ def _reading_arguments(reading: ReadOptions) -> list[str]:
     return arguments
 
 
-def _as_json(exported: Exported) -> dict[str, Any]:
-    program, accuracy = exported.generated.program, exported.generated.accuracy
+def accuracy_json(generated: Generated) -> dict[str, Any]:
+    program, accuracy = generated.program, generated.accuracy
     result: dict[str, Any] = {
-        "files": list(map(str, exported.files)),
         "precision": program.precision,
         "max_error": accuracy.max_error.tolist(),
     }
@@ -104,10 +104,9 @@ def _as_json(exported: Exported) -> dict[str, Any]:
     return result
 
 
-def _describe(exported: Exported, verb: str) -> None:
-    program, accuracy = exported.generated.program, exported.generated.accuracy
+def describe_accuracy(generated: Generated) -> None:
+    program, accuracy = generated.program, generated.accuracy
     bound = accuracy.bound
-    click.echo(f"{verb} {', '.join(map(str, exported.files))} ({program.precision})")
     if program.network.classes:
         margin = (
             "" if bound is None else f"; guaranteed above a margin of {at_least(2 * bound.max())}"
@@ -123,6 +122,6 @@ def _describe(exported: Exported, verb: str) -> None:
         ]
         click.echo(f"{column.name}: {'; '.join(parts)}")
     click.echo("This compares the C with the model. For the model's own error, use `evaluate`.")
-    if scales := exported.generated.record.scales:
+    if scales := generated.record.scales:
         listed = ", ".join(f"{name} {scale:.15g}" for name, scale in scales.items())
         click.echo(f"Scales of the _fixed functions (integer = raw value x scale): {listed}")

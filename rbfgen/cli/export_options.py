@@ -13,6 +13,7 @@ from rbfgen.cli.common import FILE, PRECISION, TARGET, say
 from rbfgen.cli.table_options import table_options
 from rbfgen.emit import FEATURES, ExportOptions, name_from_stem
 from rbfgen.emit.options import DEFAULT_TOLERANCE, EXP_METHODS, check_has_target
+from rbfgen.emit.pack import PACK_OPTIONS
 from rbfgen.errors import InputError
 from rbfgen.lower.front_ends import front_end_of
 from rbfgen.model import Network
@@ -123,19 +124,24 @@ class ExportFlags:
         return ExportOptions.of(network, **self.keywords(model, network))
 
 
-def export_options(command: Command) -> Command:
-    """Add the options to a command, which gets them as one `flags` argument."""
+def export_options(command: Command, keys: Sequence[str] = tuple(_OPTIONS)) -> Command:
+    """Add these options to a command, which gets them as one `flags` argument."""
 
     @functools.wraps(command)
     def gather(reading: "ReadOptions", **arguments: Any) -> None:
-        values = {key: arguments.pop(key) for key in _OPTIONS}
+        values = {key: arguments.pop(key) for key in keys}
         given = {key: value for key, value in values.items() if value not in (None, ())}
         command(flags=ExportFlags(given, reading), **arguments)
 
     decorated: Command = table_options(gather)
-    for option in reversed(_OPTIONS.values()):
-        decorated = option(decorated)
+    for key in reversed(keys):
+        decorated = _OPTIONS[key](decorated)
     return decorated
+
+
+def pack_options(command: Command) -> Command:
+    """Those that change no code."""
+    return export_options(command, PACK_OPTIONS)
 
 
 def _by_column(

@@ -5,13 +5,20 @@ from typing import Any
 import click
 import numpy as np
 
-from rbfgen.cli.common import FOLDER, json_option, model_argument, print_json, print_table, say
+from rbfgen.cli.common import (
+    FILE,
+    FOLDER,
+    json_option,
+    model_argument,
+    print_json,
+    print_table,
+    say,
+)
 from rbfgen.cli.export_options import ExportFlags, export_options
-from rbfgen.errors import CheckFailed
+from rbfgen.errors import CheckFailed, InputError
 from rbfgen.model import load
 from rbfgen.run.cost import WHOLE_PATH_NOTE, Cost
-from rbfgen.verify import Verdict, fresh_subject, subject_in, verify
-from rbfgen.verify.adapters import optional_features
+from rbfgen.verify import Verdict, fresh_subject, packed_subject, subject_in, verify
 
 
 @click.command("verify")
@@ -22,20 +29,40 @@ from rbfgen.verify.adapters import optional_features
     type=FOLDER,
     help="Test the files already exported to this folder, with the options that they record.",
 )
+@click.option(
+    "--params",
+    "packed",
+    type=FILE,
+    help="With --source: run this file from `rbfgen pack`, which holds MODEL, in that export.",
+)
 @click.option("--cc", metavar="COMPILER", help="A gcc or clang. Default: the target's gcc.")
 @click.option("--cflags", default="", metavar="FLAGS", help="Compiler flags, added after -O2.")
 @json_option
 def command(
-    model: Path, flags: ExportFlags, source: Path | None, cc: str | None, cflags: str, as_json: bool
+    model: Path,
+    flags: ExportFlags,
+    source: Path | None,
+    packed: Path | None,
+    cc: str | None,
+    cflags: str,
+    as_json: bool,
 ) -> None:
     """Build the C, run it on the host or an emulated chip, and compare it with the model."""
+    if packed and not source:
+        raise InputError(
+            "--params needs --source, the folder of the export that it was packed for."
+        )
     network = load(model)
     try:
         if source is None:
             subject = fresh_subject(network, flags.options(model, network))
         else:
             asked = flags.keywords(model, network)
-            subject = subject_in(source, network, asked, search="name" not in flags.given)
+            search = "name" not in flags.given
+            if packed:
+                subject = packed_subject(source, network, asked, search, packed)
+            else:
+                subject = subject_in(source, network, asked, search)
         for note in subject.notes:
             say(note)
         verdict = verify(subject, flags.given.get("target"), cc=cc, cflags=cflags)
@@ -50,7 +77,13 @@ def command(
     else:
         _describe(verdict)
     if not verdict.passed:
-        fix = "Export again" if source else "Try without your --cflags, and report it if it stays"
+        fix = (
+            "Pack again"
+            if packed
+            else "Export again"
+            if source
+            else "Try without your --cflags, and report it if it stays"
+        )
         lines = ["the C does not agree with the model.", *verdict.failures]
         raise CheckFailed("\n  ".join(lines) + f"\n{fix}.")
 
@@ -94,7 +127,7 @@ def _describe(verdict: Verdict) -> None:
             f"Values and statuses agree on {verdict.cases:,} cases, edge cases included"
             + ("; the _fixed functions are bit-exact" if exact else "")
         )
-        if features := optional_features(generated):
+        if features := verdict.features:
             click.echo(f"Also run and checked: {', '.join(features)}")
     rows = f"{verdict.rows:,} {'probe points' if generated.options.data is None else 'rows'}"
     if verdict.changed_labels is not None:

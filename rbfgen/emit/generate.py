@@ -1,15 +1,19 @@
 """Lower a network, check that the result is accurate enough, and write it as C."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from rbfgen import __version__
+from rbfgen.emit.block import ParameterBlock, shape_of
 from rbfgen.emit.features import Extras, check_features, needs_float32
 from rbfgen.emit.options import ExportOptions
-from rbfgen.emit.record import Record
-from rbfgen.emit.render import render
+from rbfgen.emit.record import CompiledCode, Record
+from rbfgen.emit.render import parameter_block, render
 from rbfgen.errors import CheckFailed
 from rbfgen.lower import (
     FORMATS,
@@ -32,6 +36,7 @@ class Generated:
     program: Program
     accuracy: Accuracy
     extras: Extras
+    choices: Choices
 
     @property
     def name(self) -> str:
@@ -50,13 +55,24 @@ class Generated:
         return _too_inexact(self.program, self.accuracy, self.options.tolerance)
 
     @cached_property
+    @same_on_every_cpu()
+    def block(self) -> ParameterBlock:
+        """Its parameters, as the _with functions take them."""
+        return parameter_block(self.program, self.options)
+
+    @cached_property
     def record(self) -> Record:
-        return Record.of(self.program, self.options)
+        code = None
+        if "params" in self.options.features:
+            shape = shape_of(self.program.network)
+            code = CompiledCode(__version__, self.block.signature, shape, self.choices.made)
+        return Record.of(self.program, self.options, code)
 
     @cached_property
     @same_on_every_cpu()
     def files(self) -> dict[str, str]:
-        return render(self.program, self.options, self.accuracy, self.extras, self.record)
+        block = self.block if self.record.code else None
+        return render(self.program, self.options, self.accuracy, self.extras, self.record, block)
 
     @property
     def header(self) -> str:
@@ -86,6 +102,13 @@ def generate_anyway(network: Network, options: ExportOptions) -> Generated:
     return _generate(network, options, last)
 
 
+def generate_under(
+    network: Network, options: ExportOptions, choices: Mapping[str, Any]
+) -> Generated:
+    """Under the choices of an earlier export. It may have a `refusal`."""
+    return _generate(network, options, options.precision, Choices(compiled=choices))
+
+
 def _precisions(network: Network, options: ExportOptions) -> list[str]:
     """Those to try, fastest first."""
     if options.precision != "auto":
@@ -99,10 +122,12 @@ def _precisions(network: Network, options: ExportOptions) -> list[str]:
 
 
 @same_on_every_cpu()
-def _generate(network: Network, options: ExportOptions, precision: str) -> Generated:
+def _generate(
+    network: Network, options: ExportOptions, precision: str, compiled: Choices | None = None
+) -> Generated:
     learns = "learn" in options.features
     ranges = accepted_ranges(network, options.ranges, drifts=learns)
-    choices = Choices(headroom="params" in options.features)
+    choices = compiled or Choices(headroom="params" in options.features)
     request = Request(
         network,
         ranges,
@@ -123,7 +148,9 @@ def _generate(network: Network, options: ExportOptions, precision: str) -> Gener
     accuracy = measure_accuracy(program, rows)
     if not np.isfinite(accuracy.figure):
         raise CheckFailed(_too_inexact(program, accuracy, options.tolerance))
-    return Generated(options, program, accuracy, Extras.lower(program, options))
+    # A block holds nothing for the optional functions.
+    extras = Extras(None, None) if compiled else Extras.lower(program, options)
+    return Generated(options, program, accuracy, extras, choices)
 
 
 def _too_inexact(program: Program, accuracy: Accuracy, tolerance: float) -> str:

@@ -17,7 +17,7 @@ from rbfgen.targets import find_target
 
 PRECISIONS = (*FORMATS, "auto")
 EXP_METHODS = ("poly", "lut", "libm")
-FEATURES = ("batch", "proba", "novelty", "learn", "gradient", "selftest")
+FEATURES = ("batch", "proba", "novelty", "learn", "gradient", "selftest", "params")
 DEFAULT_TOLERANCE = 0.005
 
 

@@ -3,25 +3,38 @@
 import json
 import re
 import textwrap
+import zlib
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from rbfgen.emit.options import ExportOptions
 from rbfgen.lower import Program
-from rbfgen.model import Label
+from rbfgen.lower.front_ends import front_end_of
+from rbfgen.model import Label, Network
 
 _OPENING = "/* For rbfgen, which reads this to keep the interface when the model is exported again:"
 _NOT_RECORDED = ("data", "scales")
 
 
-class Record(msgspec.Struct, frozen=True):
+class CompiledCode(msgspec.Struct, frozen=True):
+    """What `rbfgen pack` must know of code that takes its parameters from the caller."""
+
+    version: str  # of rbfgen
+    signature: int
+    shape: dict[str, Any]
+    choices: dict[str, Any]
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     model: int  # the network's fingerprint
     inputs: list[str]
     outputs: list[str]
     labels: list[Label]
     scales: dict[str, float]
     settings: dict[str, Any]
+    code: CompiledCode | None = None  # with --with params
 
     def __post_init__(self) -> None:
         self.ranges  # noqa: B018, so that a record with damaged ranges does not decode
@@ -31,8 +44,19 @@ class Record(msgspec.Struct, frozen=True):
         """Those that the user gave."""
         return msgspec.convert(self.settings.get("ranges", {}), dict[str, tuple[float, float]])
 
+    @property
+    def export_hash(self) -> int:
+        return zlib.crc32(self.comment().encode())
+
     @classmethod
-    def of(cls, program: Program, options: ExportOptions) -> "Record":
+    def columns_of(cls, network: Network) -> "Record":
+        """With no scales or settings."""
+        labels = list(network.classes.labels) if network.classes else []
+        supplied = front_end_of(network).supplied(np.ones(network.n_inputs))
+        return cls(network.fingerprint, list(supplied), network.output_names, labels, {}, {})
+
+    @classmethod
+    def of(cls, program: Program, options: ExportOptions, code: CompiledCode | None) -> "Record":
         network, scales = program.network, {}
         supplied = program.front_end.supplied(program.input_scales)
         if program.integer_port:  # all classes share a scale
@@ -46,10 +70,8 @@ class Record(msgspec.Struct, frozen=True):
             for key, value in chosen.items()
             if key not in _NOT_RECORDED and value != defaults[key]
         } | {"target": options.target, "precision": program.precision}
-        labels = list(network.classes.labels) if network.classes else []
-        return cls(
-            network.fingerprint, list(supplied), network.output_names, labels, scales, settings
-        )
+        columns = cls.columns_of(network)
+        return msgspec.structs.replace(columns, scales=scales, settings=settings, code=code)
 
     @classmethod
     def find(cls, code: str) -> "Record | None":

@@ -99,5 +99,5 @@ class Centers(Body):
         if tiling.class_tiles:
             ends = np.cumsum(tiling.class_tiles) * self.tile_words
             purpose = "The word at which each class's tiles end."
-            tables.append(numbers("class_ends", purpose, "uint32_t", ends))
+            tables.append(numbers("class_ends", purpose, "uint32_t", ends, is_parameter=False))
         return tables

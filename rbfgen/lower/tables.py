@@ -35,6 +35,7 @@ class ConstTable:
     """Plain numbers of one `type` in `rows`, or structs of `fields` with a remark for each.
 
     A parameter is a member of the parameter struct, and so of the block that `rbfgen pack` writes.
+    Its numbers have 32 bits each, so that the struct has no padding, and none is an index.
     Any other table is part of the code, and the same for every model that the code can run.
     """
 

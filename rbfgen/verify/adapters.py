@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from rbfgen.arrays import Array
 from rbfgen.emit import Generated
+from rbfgen.emit.block import ParameterBlock
 from rbfgen.emit.environment import environment
 from rbfgen.run import Firmware
 from rbfgen.run.job import Calls
@@ -45,6 +46,19 @@ def optional_features(generated: Generated) -> list[str]:
 
 def batch_size(target: Target) -> int:
     return 2 if target.ram_bytes else 5  # such a chip has little RAM for the rows
+
+
+def packed_files(generated: Generated, block: ParameterBlock) -> dict[str, str]:
+    """NAME_packed_check, and NAME_packed_predict and so on, which work on this block."""
+    template = environment().get_template("verify/packed.c.j2")
+    program = generated.program
+    text = template.render(
+        name=generated.name,
+        ports=program.ports,
+        verbs=program.head.verbs,
+        words=block.words.tolist(),
+    )
+    return {"verify-packed.c": text}
 
 
 def adapter_files(generated: Generated, target: Target) -> dict[str, str]:

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from rbfgen.emit import ExportOptions, Generated, Record, generate
+from rbfgen.emit.block import ParameterBlock
 from rbfgen.emit.generate import generate_anyway
+from rbfgen.emit.pack import PACK_OPTIONS, lower_like
 from rbfgen.emit.packages import c_folders
 from rbfgen.emit.rebuild import option_flag
 from rbfgen.errors import CheckFailed, InputError
@@ -23,6 +25,7 @@ class Subject:
     generated: Generated  # what the files should do
     folder: Path | None = None
     notes: tuple[str, ...] = ()
+    packed: ParameterBlock | None = None  # to run in place of the files' own parameters
 
     def header_faults(self) -> list[str]:
         """Firmware relies on scales, ranges and indices that running the C never reads."""
@@ -46,10 +49,7 @@ def subject_in(folder: Path, network: Network, asked: Mapping[str, Any], search:
     `asked` has the fields of ExportOptions that the user gave, and a name. With `search`, files of
     another name will do if that one is missing.
     """
-    plain = (folder / f"{asked['name']}.h").exists()
-    headers, sources = (folder, folder) if plain else c_folders(folder)
-    header = _find_header(headers, asked["name"], network, search)
-    source = sources / f"{header.stem}.c"
+    header, source = _find_files(folder, asked["name"], network, search)
     files = {path.name: _read(path) for path in (header, source)}
     record, notes = Record.find(files[header.name]), []
     if record is None:
@@ -77,6 +77,44 @@ def subject_in(folder: Path, network: Network, asked: Mapping[str, Any], search:
     if files[source.name] != generated.source and record == generated.record:
         notes.append(f"{source} differs from a fresh export; it is judged by what it computes.")
     return Subject(files, generated, folder, tuple(notes))
+
+
+def packed_subject(
+    folder: Path, network: Network, asked: Mapping[str, Any], search: bool, packed: Path
+) -> Subject:
+    """The export in a folder, running the block that `rbfgen pack` made of this network."""
+    header, source = _find_files(folder, asked["name"], network, search)
+    if extra := sorted(asked.keys() - {"name", "target", *PACK_OPTIONS}):
+        raise InputError(f"{option_flag(extra[0])} is fixed by {header}. Leave it out.")
+    try:
+        block = ParameterBlock.find(packed.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {packed}: {error.strerror}.") from None
+    if block is None:
+        raise CheckFailed(f"{packed} is damaged, or is not a file that `rbfgen pack` wrote.")
+    if block.model != network.fingerprint:
+        raise CheckFailed(
+            f"{packed} was packed from another model: its hash is 0x{block.model:08X}, and this "
+            f"model's is 0x{network.fingerprint:08X}. Pack again, or name the right model."
+        )
+    generated, notes = lower_like(network, header, asked), []
+    if (block.signature, len(block.words)) != (
+        generated.block.signature,
+        len(generated.block.words),
+    ):
+        raise CheckFailed(f"{packed} was packed for other code than {header}. Pack it again.")
+    if block.checksum != generated.block.checksum:
+        notes.append(
+            f"{packed} differs from a fresh one. Give the --range that it was packed with."
+        )
+    files = {path.name: _read(path) for path in (header, source)}
+    return Subject(files, generated, folder, tuple(notes), block)
+
+
+def _find_files(folder: Path, name: str, network: Network, search: bool) -> tuple[Path, Path]:
+    headers, sources = (folder, folder) if (folder / f"{name}.h").exists() else c_folders(folder)
+    header = _find_header(headers, name, network, search)
+    return header, sources / f"{header.stem}.c"
 
 
 def _find_header(folder: Path, name: str, network: Network, search: bool) -> Path:

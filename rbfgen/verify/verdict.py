@@ -6,13 +6,13 @@ import numpy as np
 
 from rbfgen.arrays import Array, Floats
 from rbfgen.emit import Generated
-from rbfgen.lower import Port, Result
+from rbfgen.lower import Port, Program, Result
 from rbfgen.run import Cost, Firmware
-from rbfgen.run.cost import function_cost, main_functions, whole_path
+from rbfgen.run.cost import function_cost, whole_path
 from rbfgen.run.stream import stream_files
 from rbfgen.run.toolchain import Flags, split_flags
 from rbfgen.targets import Target, find_target
-from rbfgen.verify.adapters import adapter_files
+from rbfgen.verify.adapters import adapter_files, optional_features, packed_files
 from rbfgen.verify.cases import Cases, choose_cases
 from rbfgen.verify.compare import Expectation, expect
 from rbfgen.verify.exported import Subject
@@ -35,6 +35,7 @@ class Verdict:
     other_costs: tuple[Cost, ...]  # of the other functions, wherever there are costs
     totals: Totals | None
     failures: tuple[str, ...]
+    features: tuple[str, ...]  # the optional functions that were checked
 
     @property
     def passed(self) -> bool:
@@ -72,17 +73,29 @@ def verify(
     program, network = generated.program, generated.program.network
     flags = [*split_flags(cflags), *(["-iquote", str(subject.folder)] if subject.folder else [])]
     target = target or generated.options.target
-    files = subject.files | adapter_files(generated, find_target(target))
+    # A packed block changes only predict and classify, and nothing that the header states.
+    is_own = subject.packed is None
+    files = subject.files | (adapter_files(generated, find_target(target)) if is_own else {})
+    if takes_block := "params" in generated.options.features:
+        files |= packed_files(generated, subject.packed or generated.block)
     files |= stream_files(generated)
+    prefix = generated.name if is_own else f"{generated.name}_packed"
     firmware = Firmware(files, target, cc=cc, cflags=flags)
 
     cases = choose_cases(generated, firmware.target)
-    trials = [_try(firmware, generated, *pair) for pair in zip(program.ports, cases, strict=True)]
+    trials = [
+        _try(firmware, program, prefix, *pair) for pair in zip(program.ports, cases, strict=True)
+    ]
 
     max_error = np.max([trial.max_error for trial in trials], axis=0)
-    failures = subject.header_faults()
+    failures = subject.header_faults() if is_own else []
+    check = f"{generated.name}_packed_check"
+    if takes_block and firmware.call(check, cases[0].rows[:1]).returns[0]:
+        failures.append(f"{generated.name}_check_params refuses a sound block.")
     failures += [fault for t in trials for fault in t.expected.faults(t.actual, *t.names)]
-    failures += feature_faults(firmware, generated, [t.expected for t in trials], trials[0].actual)
+    if is_own:
+        expectations = [trial.expected for trial in trials]
+        failures += feature_faults(firmware, generated, expectations, trials[0].actual)
     # An export that met its tolerance only on data is not held to it on probe points.
     if not (failures or generated.refusal):
         failures = _past_tolerance(generated, max_error)
@@ -92,7 +105,8 @@ def verify(
         for name in trial.names
         if firmware.unit and not failures and len(trial.typical)
     ]
-    main = [cost for cost in costs if cost.function in main_functions(generated)]
+    main = [cost for cost in costs if cost.function in trials[-1].names]
+    sized = bool(costs) and is_own
     return Verdict(
         generated,
         firmware.target,
@@ -104,15 +118,16 @@ def verify(
         changed_labels=max(t.changed_labels for t in trials) if network.classes else None,
         costs=tuple(costs),
         main_cost=whole_path(firmware, generated, main) if main else None,
-        other_costs=other_costs(firmware, generated, [c.function for c in costs]) if costs else (),
-        totals=totals(firmware, generated) if costs else None,
+        other_costs=other_costs(firmware, generated, [c.function for c in costs]) if sized else (),
+        totals=totals(firmware, generated) if sized else None,
         failures=tuple(failures),
+        features=tuple(optional_features(generated)) if is_own else ("params",),
     )
 
 
-def _try(firmware: Firmware, generated: Generated, port: Port, cases: Cases) -> _PortRun:
-    network, expected = generated.program.network, expect(generated.program, port, cases.rows)
-    names = [f"{generated.name}_{verb}{port.suffix}" for verb in generated.program.head.verbs]
+def _try(firmware: Firmware, program: Program, prefix: str, port: Port, cases: Cases) -> _PortRun:
+    network, expected = program.network, expect(program, port, cases.rows)
+    names = [f"{prefix}_{verb}{port.suffix}" for verb in program.head.verbs]
     calls = firmware.call(names[0], cases.rows, network.n_outputs)
     labels = firmware.call(names[1], cases.rows).returns if names[1:] else None
     typical = np.flatnonzero(expected.accepted[: cases.n_typical])

@@ -155,7 +155,7 @@ def test_selftest_passes_a_sound_build(head, target, precision):
 @each_precision
 def test_selftest_catches_every_flipped_bit_of_every_table(precision):
     network, X = familiar_network(3, 6, 2, linear=True, n_axes=2)
-    features = [name for name in FEATURES if name not in ("proba", "gradient")]
+    features = [name for name in FEATURES if name not in ("proba", "gradient", "params")]
     generated = generate(
         network, ExportOptions(precision=precision, features=features, section=".flipped")
     )

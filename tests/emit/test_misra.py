@@ -23,13 +23,13 @@ EXPORTS = [
     ),
     (
         {"n_inputs": 23, "n_outputs": 6, "head": "argmax", "layout": "per_input"},
-        {"precision": "q15", "features": "proba"},
+        {"precision": "q15", "features": "proba,params"},
     ),
     ({"n_outputs": 3, "head": "vote", "layout": "per_center"}, {"precision": "q31"}),
     ({"n_axes": 2, "linear": True}, {"precision": "q31", "features": "learn"}),
     ({"head": "binary"}, {"exp": "lut", "features": "proba"}),
     ({"basis": "thin_plate", "layout": "per_input"}, {"features": "learn", "learn_method": "rls"}),
-    ({"basis": "multiquadric"}, {}),
+    ({"basis": "multiquadric"}, {"features": "params,selftest"}),
 ]
 
 

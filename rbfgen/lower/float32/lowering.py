@@ -90,7 +90,7 @@ def _can_factor(request: Request, geometry: Geometry, scales: Floats) -> bool:
     z = np.abs(np.array(geometry.box) - origin).max(axis=0) * inverse_width
     centers = np.abs(geometry.centers - origin) * inverse_width
     octaves = max(matmul(z, z), 2 * matmul(centers, z).max(), np.square(centers).sum(axis=1).max())
-    octaves *= 1 + request.choices.spare(3)  # room for widths half as large
+    octaves *= 1 + request.choices.spare(1)  # room for a packed model's widths to be 30 % smaller
     sizes = log2([scales.min(), scales.max(), np.abs(network.weights).sum() + scales.max()])
     return bool(octaves <= _MAX_FACTORED_OCTAVES and octaves + np.abs(sizes).max() <= _MAX_OCTAVES)
 
