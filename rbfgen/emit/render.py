@@ -85,6 +85,7 @@ def source_context(program: Program, options: ExportOptions, extras: Extras) -> 
             "sum": format.number_type,  # and when it is done
         },
         "ports": program.ports,
+        "channel_macros": channel_macros(program),
         "has_program_memory": target.has_program_memory,
         "layer": path,
         "layers": [path],
@@ -111,7 +112,6 @@ def _header_context(program: Program, options: ExportOptions, accuracy: Accuracy
             f"{program.precision}, for the target {options.target}. "
             f"Written by rbfgen {__version__}."
         ),
-        "channel_macros": channel_macros(program),
         "inputs": input_views(program, prefix),
         "outputs": output_views(program, prefix, accuracy),
         "whole_labels": all(type(label) is int and abs(label) < 2**31 for label in labels),

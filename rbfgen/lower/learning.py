@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 MAX_STATE_BYTES = 256 << 10
 
 
-class Member(NamedTuple):
+class StateMember(NamedTuple):
     """An array in the state. Every one is made of 32-bit words, so the struct has no padding."""
 
     name: str
@@ -39,7 +39,7 @@ class Member(NamedTuple):
 class LearningNumbers(ABC):
     """The constants of the learning rules, in one number format."""
 
-    scratch: ClassVar[tuple[Member, ...]] = ()  # what the format adds to the state
+    scratch: ClassVar[tuple[StateMember, ...]] = ()  # what the format adds to the state
 
     weights: Array  # after a reset: the offset, then one row for each centre
     weight_steps: Floats  # from a learned weight to the user's units
@@ -70,40 +70,42 @@ class Learning:
         return int(self.body.tiling.order.size)
 
     @cached_property
-    def saved(self) -> list[Member]:
+    def saved(self) -> list[StateMember]:
         """What the checksum covers."""
         rule, n_sums = self.rule, self.weights.shape[1]
         number = self.program.format.number_type
         count = (len(self.weights) + rule.grow) * n_sums
-        members = [Member("weight", number, count, "an offset, then each centre, for each output")]
+        members = [
+            StateMember("weight", number, count, "an offset, then each centre, for each output")
+        ]
         if rule.method == "rls":
             size = self.program.network.n_centers + 1
             members += [
-                Member(
+                StateMember(
                     "factor", "float", max(1, size * (size - 1) // 2), "U of the covariance U D U'"
                 ),
-                Member("variance", "float", size, "its D"),
+                StateMember("variance", "float", size, "its D"),
             ]
         if rule.grow:
             members += [
-                Member(
+                StateMember(
                     "grown", "float", rule.grow * self.body.layer.geometry.n_axes, "new centres"
                 ),
-                Member("n_grown", "uint32_t", 1, "how many of them are in use"),
+                StateMember("n_grown", "uint32_t", 1, "how many of them are in use"),
             ]
         return members
 
     @cached_property
-    def scratch(self) -> list[Member]:
+    def scratch(self) -> list[StateMember]:
         """Room for one call to learn, kept here so that the stack does not grow with the model."""
         if self.rule.method == "rls":
             return [
-                Member("value", "float", len(self.weights), "basis values"),
-                Member("gain", "float", self.saved[2].length, "of each weight"),
+                StateMember("value", "float", len(self.weights), "basis values"),
+                StateMember("gain", "float", self.saved[2].length, "of each weight"),
             ]
         n_tiles, lanes = self.body.tiling.order.shape
-        near = Member("nearby", "near_t", n_tiles, "tiles to update", words=1 + lanes)
-        grown = Member("value", "float", self.rule.grow, "basis values of the new centres")
+        near = StateMember("nearby", "near_t", n_tiles, "tiles to update", words=1 + lanes)
+        grown = StateMember("value", "float", self.rule.grow, "basis values of the new centres")
         return [near, *([grown] if self.rule.grow else []), *self.numbers.scratch]
 
     @property

@@ -18,6 +18,7 @@ from rbfgen.run import Firmware
 from rbfgen.verify import fresh_subject, packed_subject, verify
 from tests.emit.built import PRECISIONS, STRICT
 from tests.support import LAYOUTS, random_network, rbfgen_cli
+from tests.windows.test_push import windowed
 
 BAD_PARAMS = -7
 each_precision = pytest.mark.parametrize("precision", PRECISIONS)
@@ -82,7 +83,8 @@ def assert_verifies(network, folder):
 )
 def test_a_refitted_model_runs_in_the_first_ones_code(tmp_path_factory, shape, precision):
     folder, (network, X) = tmp_path_factory.mktemp("params"), random_network(**shape)
-    first = export(network, folder, precision=precision, tolerance=0.5 if network.classes else 0.02)
+    # A random model can be all but constant, so the test is the bound and not the tolerance.
+    first = export(network, folder, precision=precision, tolerance=1e3)
     unit, X = refitted(network, X)
     packed = lower_like(unit, folder / "model.h", {})
     blocks = np.tile(packed.block.words.view(np.int32), (len(X), 1))
@@ -90,10 +92,11 @@ def test_a_refitted_model_runs_in_the_first_ones_code(tmp_path_factory, shape, p
     firmware = Firmware(first.files | {"check.c": IN_RAM}, cflags=[*STRICT, "-O0"])
     calls = firmware.call("check", rows, unit.n_outputs, output_type=np.float32)
     assert not calls.returns.any()
+    allowed = 1e-4 if packed.accuracy.bound is None else packed.accuracy.bound
     if unit.head == "vote":
-        assert np.mean(calls.outputs != unit.scores(X)) < 0.02
+        clear = (np.abs(unit.sums(X)) > allowed).all(axis=1)
+        assert clear.any() and (calls.outputs == unit.scores(X))[clear].all()
     else:
-        allowed = 1e-4 if packed.accuracy.bound is None else packed.accuracy.bound
         assert (np.abs(calls.outputs - unit.scores(X)) <= allowed).all()
 
 
@@ -204,6 +207,14 @@ def test_each_other_refusal_names_its_cause(tmp_path):
     export(network, tmp_path, precision="q15", features=[])
     with pytest.raises(InputError, match="without --with params"):
         rbfgen.pack(network, header)
+
+
+def test_a_packed_model_must_have_the_compiled_window(tmp_path):
+    network = windowed(32, 16, 0.2)
+    export(network, tmp_path, precision="q15", tolerance=1)
+    assert rbfgen.pack(replace(network, weights=network.weights * 1.1), tmp_path / "model.h")
+    with pytest.raises(CheckFailed, match="cannot be packed"):
+        rbfgen.pack(windowed(32, 8, 0.2), tmp_path / "model.h")
 
 
 def test_the_commands(tmp_path, monkeypatch):

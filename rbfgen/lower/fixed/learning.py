@@ -16,7 +16,7 @@ from rbfgen.errors import CheckFailed
 from rbfgen.lower.fixed.centers import FixedCenters
 from rbfgen.lower.fixed.scales import whole_limits
 from rbfgen.lower.interface import OK, Result, input_statuses, merge_refused
-from rbfgen.lower.learning import LearningNumbers, Member
+from rbfgen.lower.learning import LearningNumbers, StateMember
 from rbfgen.lower.program import Program, read_inputs
 from rbfgen.lower.tables import ConstTable, TableField, numbers
 from rbfgen.lower.tiling import PADDING
@@ -28,7 +28,7 @@ _DITHER_GENERATOR = (1664525, 1013904223)  # linear congruential, from Numerical
 
 @dataclass(frozen=True)
 class FixedLearning(LearningNumbers):
-    scratch = (Member("dither", "uint32_t", 1, "a random number, to round updates by"),)
+    scratch = (StateMember("dither", "uint32_t", 1, "a random number, to round updates by"),)
 
     headroom: int
     weight_bits: int  # weights saturate at this many, and a sign
