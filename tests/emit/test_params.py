@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 import rbfgen
@@ -95,7 +95,8 @@ def test_a_refitted_model_runs_in_the_first_ones_code(tmp_path_factory, shape, p
     allowed = 1e-4 if packed.accuracy.bound is None else packed.accuracy.bound
     if unit.head == "vote":
         clear = (np.abs(unit.sums(X)) > allowed).all(axis=1)
-        assert clear.any() and (calls.outputs == unit.scores(X))[clear].all()
+        assume(clear.any())  # a pair of classes with no centre is always a tie
+        assert (calls.outputs == unit.scores(X))[clear].all()
     else:
         assert (np.abs(calls.outputs - unit.scores(X)) <= allowed).all()
 
