@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from click.testing import CliRunner
@@ -11,6 +12,7 @@ from rbfgen.errors import MissingTool
 from rbfgen.model import Classes, Column, Layer, Network, describe_columns
 from rbfgen.model.curve import Curve
 
+ROOT = Path(__file__).parent.parent
 LAYOUTS = ("shared", "per_center", "per_input")
 HEADS = ("regression", "argmax", "binary", "vote")
 
@@ -19,6 +21,13 @@ def need(*programs):
     for program in programs:
         if not shutil.which(program):
             raise MissingTool(f"{program} is not installed")
+
+
+def tool(path):
+    """A program that .ci/tools installs."""
+    if not (found := ROOT / "build/tools" / path).exists():
+        raise MissingTool(f"{path} is not installed: run .ci/tools")
+    return found
 
 
 def rbfgen_cli(*arguments):

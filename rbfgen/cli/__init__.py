@@ -1,6 +1,7 @@
 """The command line. Each command is the `command` of the module of its name."""
 
 import contextlib
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -42,12 +43,20 @@ class _LazyGroup(click.Group):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _print_in_utf8()
         with _errors_as_messages():  # --help and --version print from here
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> None:
         with _errors_as_messages():
             super().invoke(ctx)
+
+
+def _print_in_utf8() -> None:
+    """Windows redirects output in a code page, which lacks most letters of users' names."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 @contextlib.contextmanager

@@ -2,7 +2,7 @@
 
 import signal
 import subprocess
-import sys
+import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,27 +14,14 @@ from rbfgen.run.tools import HARNESS, RunFailed, first_lines
 
 PATIENCE = 10.0  # seconds in which no row finishes
 
-_THROUGH_CFFI = (
-    "import cffi, sys; ffi = cffi.FFI(); ffi.cdef('int harness_run(void);');"
-    "sys.exit(ffi.dlopen(sys.argv[1]).harness_run())"
-)
-
 
 def run(toolchain: Toolchain, objects: Sequence[Path], job: Job, folder: Path) -> Answer:
-    program = folder / "program"
-    parts: list[str | Path] = ["-w", *job.macros, HARNESS / "host.c", *objects]
-    # A sanitizer's run-time library must start with the process, and so cannot be loaded later.
-    if any(flag.startswith("-fsanitize=") for flag in toolchain.user_flags):
-        toolchain.link([*parts, "-DHARNESS_MAIN"], program)
-        command = [str(program)]
-    else:
-        toolchain.link([*parts, "-shared", "-fPIC", *_all_defined()], program)
-        command = [sys.executable, "-P", "-c", _THROUGH_CFFI, str(program)]
-
+    program = folder / f"program{sysconfig.get_config_var('EXE')}"  # ".exe" on Windows
+    toolchain.link(["-w", *job.macros, HARNESS / "host.c", *objects], program)
     job.rows.tofile(folder / "rows")
     results, log = folder / "records", folder / "log"
     results.touch()
-    status = _wait_while_it_advances(command, folder, results, log)
+    status = _wait_while_it_advances(program, folder, results, log)
     width = 2 + job.n_slots
     words = np.fromfile(results, np.uint32)
     done = len(words) // width
@@ -50,19 +37,12 @@ def run(toolchain: Toolchain, objects: Sequence[Path], job: Job, folder: Path) -
     return Answer(words.reshape(done, width))
 
 
-def _all_defined() -> list[str]:
-    """GNU ld lets a library keep undefined symbols, and prefers the process's to its own."""
-    return ["-Wl,--no-undefined,-Bsymbolic"] if sys.platform == "linux" else []
-
-
-def _wait_while_it_advances(
-    command: Sequence[str], folder: Path, results: Path, log: Path
-) -> int | None:
+def _wait_while_it_advances(program: Path, folder: Path, results: Path, log: Path) -> int | None:
     """The exit status, or None if the child had to be stopped."""
     with (
         log.open("wb") as stream,
         subprocess.Popen(
-            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=stream, stderr=stream
+            [program], cwd=folder, stdin=subprocess.DEVNULL, stdout=stream, stderr=stream
         ) as child,
     ):
         try:

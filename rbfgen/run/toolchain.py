@@ -1,6 +1,9 @@
 """The commands that compile and link for one target."""
 
+import re
 import shlex
+import shutil
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -21,6 +24,8 @@ from rbfgen.targets import TARGETS, Target
 Flags = str | Sequence[str]
 
 _DEFAULT_FLAGS = ("-O2", "-ffunction-sections", "-fdata-sections")
+_ON_WINDOWS = sys.platform == "win32"
+_FOR_A_LIBRARY = [] if _ON_WINDOWS else ["-fPIC"]  # clang for Windows refuses this flag
 
 
 @dataclass(frozen=True)
@@ -59,15 +64,15 @@ class Toolchain:
 
     def binutil(self, name: str) -> str:
         """objdump, say, from the same installation as the compiler."""
-        sibling = Path(find_program(self.gcc)).with_name(self.target.compiler[: -len("gcc")] + name)
-        return str(sibling) if sibling.exists() else sibling.name
+        program = self.target.compiler.removesuffix("gcc") + name
+        return shutil.which(program, path=Path(find_program(self.gcc)).parent) or program
 
     @property
     def compile_command(self) -> list[str]:
         family = _FAMILIES[self.target.architecture]
         flags = [*self.target.flags, *family.library_flags]
         if self.target.architecture == "host":
-            flags.append("-fPIC")
+            flags += _FOR_A_LIBRARY
         else:
             headers = _library_headers(self.gcc, tuple(flags))
             if self.is_cross_clang:
@@ -98,8 +103,14 @@ class Toolchain:
 
 
 def split_flags(cflags: Flags) -> tuple[str, ...]:
+    if not isinstance(cflags, str):
+        return tuple(cflags)
+    words = shlex.shlex(cflags, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if _ON_WINDOWS:
+        words.escape = ""  # a backslash parts the folders of a path
     try:
-        return tuple(shlex.split(cflags) if isinstance(cflags, str) else cflags)
+        return tuple(words)
     except ValueError as error:
         raise InputError(f"cannot split the compiler flags {cflags!r}: {error}.") from None
 
@@ -139,7 +150,9 @@ def _predefined(compiler: str) -> frozenset[str]:
 def _library_headers(gcc: str, flags: tuple[str, ...]) -> str:
     """The folder of the C library's headers, which distributions package apart from gcc."""
     probe = run_program([gcc, *flags, "-xc", "-M", "-include", "math.h", "-"])
-    headers = [word for word in probe.stdout.split() if word.endswith("math.h")]
+    # This is a rule for make, in which a backslash marks the spaces that are part of a path.
+    paths = [path.replace("\\ ", " ") for path in re.split(r"(?<!\\)\s+", probe.stdout)]
+    headers = [path for path in paths if path.endswith("math.h")]
     if not headers:
         raise missing(Path(gcc).name, f"the C library for {Path(gcc).name}")
     return str(Path(headers[0]).parent)

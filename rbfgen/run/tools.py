@@ -2,23 +2,56 @@
 
 import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from rbfgen.errors import CheckFailed, MissingTool
 
 HARNESS = Path(str(files("rbfgen") / "templates" / "harness"))
 
-_DEBIAN_PACKAGES = {
-    "arm-none-eabi-": "gcc-arm-none-eabi libnewlib-arm-none-eabi",
-    "riscv64-unknown-elf-": "gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf",
-    "avr-": "gcc-avr avr-libc",
-    "qemu-system-arm": "qemu-system-arm",
-    "simavr": "simavr",
-    "clang": "clang",
-    "gcc": "gcc",
+
+class _Install(NamedTuple):
+    """The command that installs a program on each system, or where to get it."""
+
+    linux: str
+    darwin: str
+    win32: str
+
+
+_INSTALLS = {
+    "arm-none-eabi-": _Install(
+        "apt install gcc-arm-none-eabi libnewlib-arm-none-eabi",
+        "brew install --cask gcc-arm-embedded",
+        "winget install Arm.GnuArmEmbeddedToolchain",
+    ),
+    "riscv64-unknown-elf-": _Install(
+        "apt install gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf",
+        "it needs picolibc, so Debian in a container is simplest",
+        "it needs picolibc, so Debian under WSL is simplest",
+    ),
+    "avr-": _Install(
+        "apt install gcc-avr avr-libc",
+        "brew install osx-cross/avr/avr-gcc",
+        "in MSYS2: pacman -S mingw-w64-ucrt-x86_64-avr-toolchain",
+    ),
+    "qemu-system-arm": _Install(
+        "apt install qemu-system-arm",
+        "brew install qemu",
+        "winget install SoftwareFreedomConservancy.QEMU",
+    ),
+    "simavr": _Install(
+        "apt install simavr", "brew install osx-cross/avr/simavr", "Debian under WSL has it"
+    ),
+    "clang": _Install("apt install clang", "xcode-select --install", "winget install LLVM.LLVM"),
+    "gcc": _Install(
+        "apt install gcc",
+        "xcode-select --install",
+        "in MSYS2: pacman -S mingw-w64-ucrt-x86_64-gcc",
+    ),
 }
 _LINES_SHOWN = 20
 
@@ -32,8 +65,8 @@ class RunFailed(CheckFailed):
 
 
 def missing(program: str, what: str | None = None) -> MissingTool:
-    packages = [names for start, names in _DEBIAN_PACKAGES.items() if program.startswith(start)]
-    hint = f" (Debian and Ubuntu: apt install {packages[0]})" if packages else ""
+    known = [install for start, install in _INSTALLS.items() if program.startswith(start)]
+    hint = f" ({getattr(known[0], sys.platform, known[0].linux)})" if known else ""
     return MissingTool(f"{what or program} was not found. Install it{hint}, or add it to PATH.")
 
 

@@ -3,9 +3,8 @@
 #include <stdio.h>
 
 int HARNESS_FUNCTION(const void *input, void *output);
-__attribute__((visibility("default"))) int harness_run(void);
 
-int harness_run(void)
+int main(void)
 {
     static uint32_t input[HARNESS_N_INPUTS], record[2 + HARNESS_N_SLOTS];
     FILE *rows = fopen("rows", "rb");
@@ -27,10 +26,3 @@ int harness_run(void)
     fclose(rows);
     return fclose(records);
 }
-
-#ifdef HARNESS_MAIN
-int main(void)
-{
-    return harness_run();
-}
-#endif

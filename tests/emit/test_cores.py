@@ -14,7 +14,7 @@ from rbfgen.run.tools import run_build_step
 from rbfgen.targets import TARGETS
 from tests.emit.built import PRECISIONS, assert_agrees, build
 from tests.emit.sanitised import run_sanitised
-from tests.support import HEADS, LAYOUTS, need, random_network
+from tests.support import HEADS, LAYOUTS, need, random_network, tool
 
 HELPERS = "__aeabi_(f(add|r?sub|mul|cmp..|2iz)|i2f|lmul|llsr)"
 # The kernel that each target must compile, for float32, q15 and q31.
@@ -104,6 +104,14 @@ def test_no_feature_calls_a_library(precision, n_outputs, cc):
     for target in ("cortex-m0plus", "cortex-m4f"):
         _, firmware = build(network, target, cc=cc, precision=precision, features=features)
         assert not {name for name in library_calls(firmware) if "mem" in name}
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("target", ["host", "cortex-m0plus", "cortex-m4f", "cortex-m55"])
+def test_a_current_clang_builds_it_with_no_warning(target, precision):
+    network, _ = random_network(5, 12, 3, head="argmax")
+    options = {"precision": precision, "features": ["batch", "selftest"]}
+    assert_agrees(*build(network, target, cc=str(tool("clang/bin/clang")), **options), 4)
 
 
 FAR_MAIN = """

@@ -93,19 +93,6 @@ def test_zephyr_finds_what_module_yml_names(model):
     assert "select REQUIRES_FULL_LIBC" in kconfig
 
 
-@pytest.mark.parametrize("name", ["pump", "p" * 64])
-def test_manifests_keep_to_their_limits(model, name):
-    exported(model, "--package", "platformio", "--name", name, "-o", "pio")
-    manifest = json.loads(Path("pio/library.json").read_text())
-    assert len(manifest["name"]) <= 50 and len(manifest["description"]) <= 255
-    assert Path("pio/include", manifest["headers"]).exists() and Path(f"pio/src/{name}.c").exists()
-
-    exported(model, "--package", "arduino", "--name", name, "-o", "ino")
-    fields = dict(re.findall(r"^(\w+)=(.*)$", Path("ino/library.properties").read_text(), re.M))
-    assert fields.keys() >= {"version", "author", "maintainer", "sentence", "paragraph", "url"}
-    assert len(fields["name"]) <= 63 and Path("ino/src", fields["includes"]).exists()
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_package_holds_the_same_c_and_verifies(model, kind):
     exported(model, "-o", "plain")

@@ -1,10 +1,7 @@
 """Each way to install rbfgen gives a copy that does the main job far from the checkout."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 import sysconfig
 import venv
 from pathlib import Path
@@ -12,40 +9,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.install.building import built, run, wheel
 from tests.support import need
 
-ROOT = Path(__file__).parent.parent
 WHERE = """
 import rbfgen, rbfgen.emit.environment, rbfgen.run.tools
 print(rbfgen.__file__)
 print(rbfgen.emit.environment.environment().get_template("header.h.j2").filename)
 print(rbfgen.run.tools.HARNESS)
 """
-
-
-def run(*command, cwd):
-    environment = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHONPATH", "GIT_"))}
-    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-@pytest.fixture
-def source(tmp_path):
-    """The project as it is on disk, committed or not."""
-    litter = shutil.ignore_patterns(
-        ".git", ".venv", ".*_cache", ".hypothesis", "__pycache__", "build", "dist"
-    )
-    return shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=litter)
-
-
-def built(source, *what):
-    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", "../dist", *what, cwd=source)
-    return next((source.parent / "dist").glob("*.whl"))
-
-
-def wheel(source):
-    return built(source, "--wheel")
 
 
 def wheel_from_sdist(source):
@@ -61,8 +33,9 @@ def git_url(source):
 
 
 @pytest.mark.parametrize("requirement", [wheel, wheel_from_sdist, git_url])
-def test_an_install_does_the_main_job(requirement, source, tmp_path):
+def test_an_install_does_the_main_job(requirement, copy_source, tmp_path):
     need("gcc")
+    source = copy_source(tmp_path)
     home, work = tmp_path / "venv", tmp_path / "work"
     venv.create(home, symlinks=True)
     python, rbfgen = home / "bin/python", home / "bin/rbfgen"
