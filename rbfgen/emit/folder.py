@@ -102,7 +102,7 @@ def export_files(
         check_replaceable(path, "an export", lambda content: MARK.encode() in content[:500])
     if not check:
         write_together(contents)
-    notes = (*kept_ranges_remark(kept), *remarks(generated, package, earlier))
+    notes = (*kept_ranges_remark(kept), *remarks(generated, earlier))
     return Exported(tuple(contents), generated, notes)
 
 

@@ -74,11 +74,6 @@ def c_paths(folder: Path, name: str, kind: str | None) -> tuple[Path, Path]:
     return folder / layout.header_folder / f"{name}.h", folder / layout.source_folder / f"{name}.c"
 
 
-def wastes_avr_ram(generated: Generated, kind: str | None) -> bool:
-    """The manifests cannot say "every board but AVR", and the code does suit all the others."""
-    return kind in ("arduino", "platformio") and "<avr/pgmspace.h>" not in generated.source
-
-
 def package_files(
     generated: Generated, folder: Path, kind: str | None, origin: Origin | None
 ) -> dict[Path, str]:
@@ -89,8 +84,6 @@ def package_files(
         return files
     network = generated.program.network
     summary = f"A radial-basis-function {'classifier' if network.classes else 'regressor'}."
-    if wastes_avr_ram(generated, kind):
-        summary += " Not for AVR boards, where its tables would be copied to RAM."
     context = {
         "name": generated.name,
         "NAME": generated.name.upper(),

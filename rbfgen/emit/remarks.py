@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 
 from rbfgen.emit.generate import Generated
 from rbfgen.emit.options import ExportOptions
-from rbfgen.emit.packages import wastes_avr_ram
 from rbfgen.emit.rebuild import settings
 from rbfgen.emit.record import Record
 from rbfgen.model.novelty import covers_box
@@ -13,7 +12,7 @@ from rbfgen.model.novelty import covers_box
 _SAME_TO_FIRMWARE = ("--exp", "--tolerance")
 
 
-def remarks(generated: Generated, package: str | None, earlier: Record | None) -> Iterator[str]:
+def remarks(generated: Generated, earlier: Record | None) -> Iterator[str]:
     program = generated.program
     if refused := generated.accuracy.refused_rows:
         yield f"The C will refuse {refused} of the rows as out of range; see --range."
@@ -27,11 +26,6 @@ def remarks(generated: Generated, package: str | None, earlier: Record | None) -
         yield (
             "No accepted input can pass the novelty threshold, so novelty tells no more than "
             "the range check does. Only --range can catch a faulty sensor here."
-        )
-    if wastes_avr_ram(generated, package):
-        yield (
-            "On an AVR board this library's tables would be copied to RAM. "
-            "For one of those, export with --target avr or generic."
         )
 
 

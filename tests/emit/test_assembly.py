@@ -99,7 +99,10 @@ def test_a_frame_pointer_and_position_independence_leave_registers_enough(target
         ("cortex-m0plus", ["-mbig-endian"]),
         ("cortex-m4f", ["-mbig-endian"]),
         ("cortex-m55", ["-mbig-endian"]),
-        ("cortex-m4f", ["-D__CC_ARM", "-D__asm__=no_gnu_assembly"]),
+        *(
+            ("cortex-m4f", [f"-D{compiler}", "-D__asm__=no_gnu_assembly"])
+            for compiler in ("__CC_ARM", "__TI_COMPILER_VERSION__", "__IAR_SYSTEMS_ICC__")
+        ),
     ],
 )
 def test_what_no_kernel_was_written_for_takes_the_portable_one(core, flags, precision):

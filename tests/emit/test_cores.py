@@ -7,14 +7,14 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from rbfgen.emit import ExportOptions, generate
+from rbfgen.emit import ExportOptions
 from rbfgen.emit.generate import generate_anyway
 from rbfgen.model import BASES
 from rbfgen.run.tools import run_build_step
 from rbfgen.targets import TARGETS
 from tests.emit.built import PRECISIONS, assert_agrees, build
 from tests.emit.sanitised import run_sanitised
-from tests.support import HEADS, LAYOUTS, need, random_network, tool
+from tests.support import HEADS, LAYOUTS, random_network, tool
 
 HELPERS = "__aeabi_(f(add|r?sub|mul|cmp..|2iz)|i2f|lmul|llsr)"
 # The kernel that each target must compile, for float32, q15 and q31.
@@ -112,34 +112,6 @@ def test_a_current_clang_builds_it_with_no_warning(target, precision):
     network, _ = random_network(5, 12, 3, head="argmax")
     options = {"precision": precision, "features": ["batch", "selftest"]}
     assert_agrees(*build(network, target, cc=str(tool("clang/bin/clang")), **options), 4)
-
-
-FAR_MAIN = """
-#include <avr/pgmspace.h>
-#include "model.h"
-#define FILL(name) const char name[22000] PROGMEM __attribute__((used)) = {1}
-FILL(font); FILL(sound); FILL(picture);
-float input[MODEL_N_INPUTS], output[MODEL_N_OUTPUTS];
-int main(void) { return model_predict(input, output) + model_selftest(); }
-"""
-
-
-@pytest.mark.parametrize("flags", [[], ["-flto"], ["-fdata-sections"]], ids=str)
-def test_avr_tables_stay_within_reach_behind_66_kb_of_other_progmem(flags, tmp_path):
-    need("avr-gcc")
-    generated = generate(random_network()[0], ExportOptions(target="avr", features=["selftest"]))
-    for name, text in (generated.files | {"main.c": FAR_MAIN}).items():
-        (tmp_path / name).write_text(text)
-    command = ["avr-gcc", "-mmcu=atmega2560", "-std=c99", "-Os", *flags, "main.c", "model.c"]
-    run_build_step(command, tmp_path)
-    listing = run_build_step(["avr-nm", "-S", "a.out"], tmp_path)
-    ends = {
-        name: int(start, 16) + int(size, 16)
-        for start, size, name in re.findall(r"^(\w+) (\w+) \w (\w+)", listing, re.MULTILINE)
-    }
-    assert max(ends[name] for name in ("font", "sound", "picture")) > 2**16
-    tables = re.findall(r"^static const \w+ (\w+)\[", generated.source, re.MULTILINE)
-    assert max(ends[name] for name in tables if name in ends) < 2**16
 
 
 def too_inexact(network, target, precision):

@@ -52,12 +52,3 @@ def test_a_novelty_that_cannot_fire(model):
     assert exported(model, "--with", "novelty").stderr == ""
     narrow = ("--range", f"x0={X.min()}:{X.max()}")
     assert "No accepted input" in exported(model, "--with", "novelty", *narrow).stderr
-
-
-@pytest.mark.parametrize(
-    ("target", "warns"), [("cortex-m", True), ("avr", False), ("generic", False)]
-)
-def test_an_arduino_library_says_if_it_does_not_suit_an_avr(model, target, warns):
-    result = exported(model, "--package", "arduino", target=target)
-    assert ("copied to RAM" in result.stderr) == warns
-    assert ("Not for AVR" in Path("pump/library.properties").read_text()) == warns

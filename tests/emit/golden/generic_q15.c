@@ -29,7 +29,8 @@
 #define GENERIC_Q15_UNROLL(count)
 #endif
 
-#if defined(__AVR__) /* where a plain const table would be copied to RAM */
+/* An AVR or an ESP8266 would copy a plain const table to RAM. */
+#if defined(__AVR__)
 #include <avr/pgmspace.h>
 /* These reads reach only the first 64 kB of flash. The linker puts .progmem.gcc* right after the
  * vectors, ahead of any other PROGMEM. */
@@ -37,6 +38,28 @@
 #define GENERIC_Q15_READ_FLOAT(place) pgm_read_float(&(place))
 #define GENERIC_Q15_READ_UINT32(place) pgm_read_dword(&(place))
 #define GENERIC_Q15_READ_INT32(place) ((int32_t)pgm_read_dword(&(place)))
+#elif defined(ESP8266) || defined(ARDUINO_ARCH_ESP8266)
+/* Its flash faults on any read but that of a whole, aligned word. */
+GENERIC_Q15_INLINE uint32_t generic_q15_flash_bits(const void *place)
+{
+    typedef uint32_t __attribute__((may_alias)) word_t;
+    const uintptr_t offset = (uintptr_t)place & 3u;
+    uint32_t word = *(const word_t *)((uintptr_t)place - offset);
+
+    __asm__("" : "+r"(word)); /* or the compiler would load only the bytes that are used */
+    return word >> (8u * offset);
+}
+
+GENERIC_Q15_INLINE float generic_q15_flash_float(const float *place)
+{
+    const union { uint32_t bits; float value; } word = { generic_q15_flash_bits(place) };
+
+    return word.value;
+}
+#define GENERIC_Q15_TABLE(name) __attribute__((section(".irom.text." name)))
+#define GENERIC_Q15_READ_FLOAT(place) generic_q15_flash_float(&(place))
+#define GENERIC_Q15_READ_UINT32(place) generic_q15_flash_bits(&(place))
+#define GENERIC_Q15_READ_INT32(place) ((int32_t)generic_q15_flash_bits(&(place)))
 #else
 #define GENERIC_Q15_TABLE(name)
 #define GENERIC_Q15_READ_FLOAT(place) (place)

@@ -9,8 +9,10 @@
 #error "m0plus_q15.h and m0plus_q15.c come from different exports"
 #endif
 
-/* Tuned kernels need little-endian GNU assembly. Keil's armcc 5 defines __GNUC__ without it. */
-#if defined(M0PLUS_Q15_PORTABLE) || !defined(__GNUC__) || defined(__CC_ARM) || defined(__ARM_BIG_ENDIAN)
+/* Tuned kernels need little-endian GNU assembly. Keil's armcc 5, TI's armcl and IAR may define
+ * __GNUC__ without it. */
+#if defined(M0PLUS_Q15_PORTABLE) || !defined(__GNUC__) || defined(__ARM_BIG_ENDIAN) || \
+    defined(__CC_ARM) || defined(__TI_COMPILER_VERSION__) || defined(__IAR_SYSTEMS_ICC__)
 #define M0PLUS_Q15_KERNEL "portable"
 #elif (defined(__ARM_ARCH_6M__) || defined(__ARM_ARCH_8M_BASE__)) && defined(__OPTIMIZE__) && \
     !(defined(__OPTIMIZE_SIZE__) && defined(__PIC__))
@@ -39,6 +41,10 @@
 #define M0PLUS_Q15_UNROLL(count) M0PLUS_Q15_PRAGMA(GCC unroll count)
 #else
 #define M0PLUS_Q15_UNROLL(count)
+#endif
+
+#if defined(__AVR__) || defined(ESP8266) || defined(ARDUINO_ARCH_ESP8266)
+#error "This chip would copy the tables to RAM. Export again with --target generic."
 #endif
 
 /* C leaves these to the compiler: float has 32 bits (it must be IEEE 754), conversion to int32_t

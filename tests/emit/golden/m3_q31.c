@@ -29,6 +29,10 @@
 #define M3_Q31_UNROLL(count)
 #endif
 
+#if defined(__AVR__) || defined(ESP8266) || defined(ARDUINO_ARCH_ESP8266)
+#error "This chip would copy the tables to RAM. Export again with --target generic."
+#endif
+
 /* C leaves these to the compiler: float has 32 bits (it must be IEEE 754), conversion to int32_t
  * wraps, and >> keeps the sign. On a compiler that differs, this array has a negative size. */
 typedef char m3_q31_assumptions_hold[
