@@ -9,6 +9,12 @@
 #error "generic_q15.h and generic_q15.c come from different exports"
 #endif
 
+/* Keil's armcc 5, TI's armcl and IAR may define __GNUC__ without its inline assembly. */
+#if defined(__GNUC__) && !defined(GENERIC_Q15_PORTABLE) && \
+    !defined(__CC_ARM) && !defined(__TI_COMPILER_VERSION__) && !defined(__IAR_SYSTEMS_ICC__)
+#define GENERIC_Q15_USE_ASSEMBLY
+#endif
+
 #define GENERIC_Q15_KERNEL "portable"
 
 #if defined(__GNUC__)
@@ -40,17 +46,16 @@
 #define GENERIC_Q15_READ_INT32(place) ((int32_t)pgm_read_dword(&(place)))
 #elif defined(ESP8266) || defined(ARDUINO_ARCH_ESP8266)
 /* Its flash faults on any read but that of a whole, aligned word. */
-GENERIC_Q15_INLINE uint32_t generic_q15_flash_bits(const void *place)
+GENERIC_Q15_INLINE uint32_t generic_q15_flash_bits(const volatile void *place)
 {
     typedef uint32_t __attribute__((may_alias)) word_t;
     const uintptr_t offset = (uintptr_t)place & 3u;
-    uint32_t word = *(const word_t *)((uintptr_t)place - offset);
 
-    __asm__("" : "+r"(word)); /* or the compiler would load only the bytes that are used */
-    return word >> (8u * offset);
+    /* Without volatile, the compiler would load only the bytes that are used. */
+    return *(const volatile word_t *)((uintptr_t)place - offset) >> (8u * offset);
 }
 
-GENERIC_Q15_INLINE float generic_q15_flash_float(const float *place)
+GENERIC_Q15_INLINE float generic_q15_flash_float(const volatile float *place)
 {
     const union { uint32_t bits; float value; } word = { generic_q15_flash_bits(place) };
 

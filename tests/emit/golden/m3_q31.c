@@ -9,6 +9,12 @@
 #error "m3_q31.h and m3_q31.c come from different exports"
 #endif
 
+/* Keil's armcc 5, TI's armcl and IAR may define __GNUC__ without its inline assembly. */
+#if defined(__GNUC__) && !defined(M3_Q31_PORTABLE) && \
+    !defined(__CC_ARM) && !defined(__TI_COMPILER_VERSION__) && !defined(__IAR_SYSTEMS_ICC__)
+#define M3_Q31_USE_ASSEMBLY
+#endif
+
 #define M3_Q31_KERNEL "portable"
 
 #if defined(__GNUC__)

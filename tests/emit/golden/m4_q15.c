@@ -9,10 +9,13 @@
 #error "m4_q15.h and m4_q15.c come from different exports"
 #endif
 
-/* Tuned kernels need little-endian GNU assembly. Keil's armcc 5, TI's armcl and IAR may define
- * __GNUC__ without it. */
-#if defined(M4_Q15_PORTABLE) || !defined(__GNUC__) || defined(__ARM_BIG_ENDIAN) || \
-    defined(__CC_ARM) || defined(__TI_COMPILER_VERSION__) || defined(__IAR_SYSTEMS_ICC__)
+/* Keil's armcc 5, TI's armcl and IAR may define __GNUC__ without its inline assembly. */
+#if defined(__GNUC__) && !defined(M4_Q15_PORTABLE) && \
+    !defined(__CC_ARM) && !defined(__TI_COMPILER_VERSION__) && !defined(__IAR_SYSTEMS_ICC__)
+#define M4_Q15_USE_ASSEMBLY
+#endif
+
+#if !defined(M4_Q15_USE_ASSEMBLY) || defined(__ARM_BIG_ENDIAN)
 #define M4_Q15_KERNEL "portable"
 #elif defined(__ARM_FEATURE_DSP) && defined(__thumb2__)
 #define M4_Q15_KERNEL "dsp"
