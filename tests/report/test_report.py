@@ -81,7 +81,9 @@ def test_without_a_compiler_there_are_still_errors_and_table_sizes(
     rbfgen.export(network, tmp_path, target="cortex-m0", precision=precision)
     run("arm-none-eabi-gcc", "-mthumb", "-mcpu=cortex-m0", "-c", "model.c", cwd=tmp_path)
     symbols = map(str.split, run("arm-none-eabi-nm", "-S", tmp_path / "model.o").splitlines())
-    size = sum(int(words[1], 16) for words in symbols if words[-2] == "r")
+    # The struct of pointers to the tables is there only without optimisation.
+    tables = [words for words in symbols if words[-2] == "r" and words[-1] != "model_params"]
+    size = sum(int(words[1], 16) for words in tables)
 
     hide("arm-none-eabi-")
     result = report(network, "--target", "cortex-m0", "--precision", precision, "--json")
@@ -215,7 +217,7 @@ def test_the_mean_is_steady_where_the_cost_depends_on_the_input():
 
 def test_a_slow_worst_case_is_sought_only_for_a_named_target(report, monkeypatch):
     need("arm-none-eabi-gcc")
-    monkeypatch.setattr("rbfgen.report.measure._SURVEY_PATIENCE", 2000)
+    monkeypatch.setattr("rbfgen.report.measure._MAX_SURVEY_CYCLES", 2000)
     network, options = random_network(3, 8, 3, head="argmax")[0], ("--precision=float32", "--json")
     slow, _, quick = results(report(network, *options))
     assert slow["worst_cycles"] is None and "--target" in slow["missing"]
