@@ -137,7 +137,8 @@ def print_summary(result: dict[str, Any]) -> None:
     }[result["widths"]]
     centers = f"{result['centers']} {result['basis']} centre{'s' * (result['centers'] > 1)}"
     rows = f"{result['rows']:,} {'windows' if 'window' in result else 'rows'}"
-    click.echo(f"Wrote {result['model']}: {centers}, {widths}, from {rows}.")
+    shape = f"{centers}, {widths}" if result["centers"] else "a linear model"
+    click.echo(f"Wrote {result['model']}: {shape}, from {rows}.")
     if "window" in result:
         click.echo(f"Its inputs are these features of {result['window']:,} samples:")
         click.echo("\n".join(f"  {name}" for name in result["inputs"]))

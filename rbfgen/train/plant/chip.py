@@ -37,8 +37,8 @@ def exported(search: Search, trial: Trial, budget: Budget | None) -> Finalist:
     try:
         generated = generate(model.network(log), options)
     except (CheckFailed, InputError) as error:
-        note = f"This network does not export in {options.precision}: {error}"
-        return Finalist(trial, model, np.inf, note=note)
+        refusal = f"This network does not export in {options.precision}: {error}"
+        return Finalist(trial, model, np.inf, note=refusal)
     price = budget.price(generated) if budget else None
     if search.one_step:
         return Finalist(trial, model, 0.0, price)

@@ -50,7 +50,7 @@ def linear_model(log: Log, rows: Ints) -> Model:
 
 
 def _usual_log_scale(log: Log) -> float:
-    return float(-np.log(_USUAL_WIDTH * np.sqrt(max(1, np.count_nonzero(log.spread)))))
+    return float(-np.log(_USUAL_WIDTH * np.sqrt(np.count_nonzero(log.spread) or 1)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from rbfgen.train.settings import Settings
 from rbfgen.train.trials import WIDEST_TIE
 
 SIZES = (2, 4, 8, 12, 16, 24, 32, 48, 64)
-_ALWAYS_TRIED = 8  # a few centres often gain nothing where more do
+_ALWAYS_TRIED = 16  # on the Cascaded Tanks, up to 8 often gain nothing over a linear model
 # A training run lasts until the plant has long forgotten its start: about 200 steps on the Cascaded
 # Tanks, where 50 and 100 validated worse. The limits, and those on rows, bound the time.
 _MEMORIES_PER_RUN, _MIN_STEPS, _MAX_STEPS = 6, 50, 1000

@@ -40,6 +40,7 @@ _OPTIONS = {
 # A step of the descent takes time in the square of the parameters. The second is for a search that
 # chooses its own size. Finding the poles takes time in the cube of the outputs that are fed back.
 _MAX_PARAMETERS, _MAX_SEARCHED_PARAMETERS, _MAX_FED_BACK = 2000, 600, 256
+_MIN_ROWS_PER_CENTER = 20  # or the best of many sizes would be so by luck
 _UNPREDICTABLE = 0.7  # of the variance is left in a free run
 _CHAOTIC_GAIN = 4  # and yet fitting single steps halves their error
 
@@ -128,6 +129,7 @@ def _trials(search: Search, budget: Budget | None) -> list[Trial]:
     examples, most = search.log.examples, search.settings.n_centers
     if most == "auto":
         most = min(examples.max_centers, _most_centers(examples, _MAX_SEARCHED_PARAMETERS))
+        most = min(most, len(examples.X) // _MIN_ROWS_PER_CENTER)
     elif budget:  # a size that was asked for is not lowered to fit
         budget = None
 
@@ -199,7 +201,7 @@ def _by_preference(search: Search, trials: Sequence[Trial]) -> Iterator[Trial]:
 def _why_linear(trials: Sequence[Trial], chosen: Finalist) -> str | None:
     if chosen.trial.size or not trials[-1].size:
         return None
-    return f"The model is linear: up to {trials[-1].size} centres did not improve its free run."
+    return f"The model is linear: centres (up to {trials[-1].size}) did not improve its free run."
 
 
 def _scores(search: Search, chosen: Finalist) -> tuple[Scores, Scores]:
