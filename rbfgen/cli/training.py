@@ -125,7 +125,8 @@ def _titled_scores(result: dict[str, Any]) -> dict[str, Any]:
         "training, free run": training,
         "validation, free run": validation,
         "validation, one step": validation["one_step"],
-        "validation, free run of linear ARX": validation["linear"],
+        "linear ARX, free run": validation["linear"],
+        "linear ARX, one step": validation["linear"]["one_step"],
     }
 
 

@@ -206,14 +206,20 @@ def _why_linear(trials: Sequence[Trial], chosen: Finalist) -> str | None:
 
 def _scores(search: Search, chosen: Finalist) -> tuple[Scores, Scores]:
     """Those of training and of validation."""
-    log, runs, trial = search.log, search.whole_log, chosen.trial
-    training = _measures(log, search.free_run(chosen.model, runs), runs.rows)
-    training["one_step"] = _measures(log, chosen.model.predictor(log)(log.X[runs.rows]), runs.rows)
+    log, runs = search.log, search.whole_log
+
+    def both(free_run: Floats, one_step: Floats, rows: Ints) -> Scores:
+        return _measures(log, free_run, rows) | {"one_step": _measures(log, one_step, rows)}
+
+    def held_out(trial: Trial) -> Scores:
+        return both(trial.free_run, trial.one_step, search.held_rows)
+
+    one_step = chosen.model.predictor(log)(log.X[runs.rows])
+    training = both(search.free_run(chosen.model, runs), one_step, runs.rows)
     steps = max(runs.steps for runs in search.held_out)
     how = f"in free runs of up to {steps:,} steps" if steps > 1 else "one step ahead"
-    validation = _measures(log, trial.free_run, search.held_rows) | {
-        "one_step": _measures(log, trial.one_step, search.held_rows),
-        "linear": _measures(log, search.arx.free_run, search.held_rows),
+    validation = held_out(chosen.trial) | {
+        "linear": held_out(search.arx),
         "held_out": log.hold_out.kind,
         "description": f"{how}, {log.hold_out.description}",
     }
