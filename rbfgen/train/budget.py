@@ -6,7 +6,7 @@ import numpy as np
 
 from rbfgen.emit import ExportOptions, Generated, generate
 from rbfgen.errors import CheckFailed
-from rbfgen.run import measure_cost
+from rbfgen.run import Cost, measure_cost
 from rbfgen.targets import find_target
 from rbfgen.train.problem import Problem
 from rbfgen.train.scaled_network import Family, ScaledNetwork
@@ -28,9 +28,12 @@ class Budget:
         self._most: dict[tuple[str, bool, int], int] = {}
         self.options = ExportOptions(settings.target or "host", settings.precision or "float32")
 
-    def price(self, generated: Generated) -> Price:
+    def cost(self, generated: Generated) -> Cost:
         rows = self.problem.examples.X[:1]  # the worst case comes from the code, not from rows
-        cost = measure_cost(generated, rows=rows)
+        return measure_cost(generated, rows=rows)
+
+    def price(self, generated: Generated) -> Price:
+        cost = self.cost(generated)
         if self.settings.max_cycles and cost.worst is None:
             raise CheckFailed(f"the worst-case cycles cannot be confirmed: {cost.why_no_worst}")
         cycles = cost.worst if find_target(self.options.target).timing else None

@@ -13,6 +13,7 @@ from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.model.ranges import covering
 from rbfgen.model.typical import rows_between
 from rbfgen.train.fit import train
+from rbfgen.train.plant.imitation import own_rows
 from rbfgen.train.problem import Examples
 from rbfgen.train.search import on_one_thread
 from rbfgen.train.settings import Settings
@@ -63,6 +64,8 @@ def _examples(large: Network, X: ArrayLike, y: ArrayLike | None, settings: Setti
     rows = np.where(large.layer.used_inputs | np.isfinite(rows), rows, lows)
     if len(rows) < 2:
         raise InputError("give at least two rows of typical inputs; some hundreds are better.")
+    if large.lags and y is None:
+        rows = own_rows(large, rows)
     answers = _answers(large, rows)
     targets = answers if y is None else _truth(large, np.asarray(y), len(rows))
     count = max(_ENOUGH_ROWS - len(rows), min(len(rows), _ENOUGH_ROWS))
@@ -71,9 +74,8 @@ def _examples(large: Network, X: ArrayLike, y: ArrayLike | None, settings: Setti
         count = int(np.clip(len(rows) // 4, 200, _ENOUGH_ROWS))
         weight = _SHARE_BESIDE_TRUTH * len(rows) / count
     extra = _between(large, rows, count, np.random.default_rng(settings.seed))
-    extra = (
-        extra[:0] if settings.time_ordered or large.lags else extra
-    )  # they have no place in time
+    if settings.time_ordered or large.lags:  # they would have no place in time
+        extra = extra[:0]
     classes = large.classes
     if classes:
         rule: Literal["binary", "argmax"] = "binary" if len(classes.labels) == 2 else "argmax"

@@ -10,10 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rbfgen
+from rbfgen.emit import ExportOptions, generate
 from rbfgen.errors import CheckFailed, InputError
 from rbfgen.model import series
+from rbfgen.run import Firmware
+from rbfgen.run.cost import static_cost
 from rbfgen.table import read_training_data
-from rbfgen.train import Examples, Settings, train
+from rbfgen.train import Examples, Settings, fit_to_network, train
 from rbfgen.train.plant.descent import linear_model
 from rbfgen.train.plant.log import Log
 from rbfgen.train.plant.model import run_free, through_time
@@ -166,16 +169,21 @@ def test_rows_of_little_weight_count_little():
 
 def test_a_budget_is_kept_or_refused():
     rows = examples(record(plants.dead_zone, 300), 1)
-    chip = Settings(target="cortex-m0plus", precision="q15", max_cycles=350)
+    chip = Settings(target="cortex-m0plus", precision="q15", max_cycles=400, max_ram=500)
     result = train(rows, chip)
-    assert result.network.n_centers and result.summary.cost.cycles <= 350
+    files = generate(result.network, ExportOptions(chip.target, "q15", name="plant")).files
+    step = static_cost(Firmware(files, chip.target), "plant_step_fixed")
+    assert result.network.n_centers and result.summary.cost.cycles == step.worst <= 400
     with pytest.raises(CheckFailed, match="no network fits the budget"):
         train(rows, replace(chip, n_centers=2, max_cycles=20))
 
 
-def test_reduce_keeps_the_free_run():
+@pytest.mark.parametrize("with_truth", [True, False])
+def test_reduce_is_fitted_to_free_runs(with_truth):
     large, rows = trained(plants.delay, 4, 4).network, examples(record(plants.delay, 600), 4)
-    small = rbfgen.reduce(large, rows.X, rows.y, n_centers=2)
+    result = fit_to_network(large, rows.X, rows.y if with_truth else None, Settings(n_centers=2))
+    small = result.network
+    assert re.match(r"in free runs of up to 1\d\d steps", result.summary.validation["description"])
     assert (small.lags, small.n_centers) == (4, 2)
     assert error(series.free_run(small, rows.X), rows.y) < 0.1
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfgen.emit import ExportOptions, generate
+from rbfgen.emit import ExportOptions, Generated, generate
 from rbfgen.emit.generate import generate_anyway
 from rbfgen.errors import CheckFailed, InputError
+from rbfgen.run import Cost, Firmware
+from rbfgen.run.cost import static_cost
 from rbfgen.train.budget import Budget
 from rbfgen.train.plant.descent import RUN_FLOOR
 from rbfgen.train.plant.model import Model, run_free
@@ -16,6 +18,14 @@ from rbfgen.train.search import progress
 from rbfgen.train.summary import Price
 
 _NOTICEABLE = 0.2  # of the squared error, so a tenth more error
+
+
+class StepBudget(Budget):
+    """The firmware calls `step`, which moves the history on before it predicts."""
+
+    def cost(self, generated: Generated) -> Cost:
+        function = f"{generated.name}_step{generated.program.main_port.suffix}"
+        return static_cost(Firmware(generated.files, self.options.target), function)
 
 
 @dataclass(frozen=True, eq=False)

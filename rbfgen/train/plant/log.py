@@ -146,7 +146,9 @@ def _breaks(examples: Examples) -> Bools:
     X, y, lags = examples.X, examples.y, examples.lags
     width = X.shape[1] // lags
     measured = np.clip(last_outputs(X[1:], lags, y.shape[1]), *clip_limits(examples.outputs))
-    follows = (X[1:, width:] == X[:-1, :-width]).all(axis=1) & (measured == y[:-1]).all(axis=1)
+    follows = (X[1:, width:] == X[:-1, :-width]).all(axis=1)
+    # Another network's answers can differ in the last bits from those that it fed back.
+    follows &= (np.abs(measured - y[:-1]) <= 1e-9 * np.ptp(y, axis=0)).all(axis=1)
     if examples.groups is not None:
         follows &= np.diff(examples.groups) == 0
     return np.asarray(np.r_[True, ~follows])

@@ -10,7 +10,7 @@ from rbfgen.errors import CheckFailed, InputError
 from rbfgen.model import TrainedFor, metrics
 from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.train.budget import Budget
-from rbfgen.train.plant.chip import Finalist, exported, largest_within
+from rbfgen.train.plant.chip import Finalist, StepBudget, exported, largest_within
 from rbfgen.train.plant.log import Log
 from rbfgen.train.plant.search import Search, Trial
 from rbfgen.train.problem import Examples, Problem
@@ -19,17 +19,8 @@ from rbfgen.train.summary import Scores, Summary, Trained, slow_floats
 from rbfgen.train.trials import WIDEST_TIE
 
 # The settings that are followed, or that only allow what is not done anyway. The rest are refused.
-_TAKEN = {
-    "n_centers",
-    "target",
-    "precision",
-    "max_cycles",
-    "max_flash",
-    "max_ram",
-    "seed",
-    "n_jobs",
-}
-_TAKEN |= {"time_ordered", "drop_inputs", "curves"}
+_TAKEN = {"n_centers", "target", "precision", "max_cycles", "max_flash", "max_ram"}
+_TAKEN |= {"seed", "n_jobs", "time_ordered", "drop_inputs", "curves"}
 _DONE_ANYWAY = {"linear": True, "widths": "shared", "init": "grow"}
 _OPTIONS = {
     "n_init": "starts",
@@ -49,7 +40,7 @@ def train_plant(examples: Examples, settings: Settings) -> Trained:
     _check(examples, settings)
     log = Log(examples, settings.time_ordered)
     problem = Problem(log.examples, settings)
-    budget = Budget(problem, settings) if settings.has_budget else None
+    budget = StepBudget(problem, settings) if settings.has_budget else None
     search, notes = _with_saturation(Search(log, settings))
     trials = _trials(search, budget)
     if min(trial.loss for trial in trials) > _UNPREDICTABLE * search.log.y.var(axis=0).mean():
