@@ -1,6 +1,6 @@
 """The block of data among a file's first lines: the longest run of rows of one shape."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import pairwise
 from statistics import mode
 
@@ -32,12 +32,15 @@ class Block:
         self.n_filled = mode(len(trimmed(cells)) for cells in reversed(self.rows))
         # The usual form of each column's cells. The first row may yet prove to be the header.
         forms = [list(map(form_of, cells)) for cells in zip(*self.rows[::-1], strict=True)]
-        self.shape = [mode([*filter(None, column[:-1] or column), MISSING]) for column in forms]
+        self.shape = [_usual(column[:-1] or column) for column in forms]
+        # A list of settings, such as "Gain,2", can be longer than the table under it.
+        names = {cells[0] for cells in self.rows}
+        is_list = _usual(forms[0]) == TEXT and self.n_filled <= 2 and len(names) == len(self.rows)
+        self.may_be_settings = is_list and self.shape.count(NUMBER) < 2
         if NUMBER not in "".join(self.shape):
             self.shape = [column[0] for column in forms]
         self.numeric = [column for column, form in enumerate(self.shape) if NUMBER in form]
         self._required = [column for column in self.numeric if mode(forms[column]) != MISSING]
-        self.may_be_settings = self.shape[0] == TEXT and len(self.numeric) == 1  # as "Gain,2"
 
     def values(self, cells: list[str]) -> list[str]:
         """A line's cells in the columns of numbers."""
@@ -72,3 +75,10 @@ class Block:
             for column, cell in enumerate(cells[: self.n_cells])
             if self.shape[column] == TEXT
         ]
+
+
+def _usual(forms: list[str]) -> str:
+    """A label or unit must be nearly constant, or the cells are codes such as 1a and 2b."""
+    counts = Counter(filter(None, forms))
+    form, count = max(counts.items(), key=lambda item: item[1], default=(MISSING, 1))
+    return form if count >= (0.5 if form == NUMBER else 0.8) * counts.total() else TEXT

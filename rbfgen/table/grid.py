@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from statistics import mode
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from rbfgen.table import limits, roles
 from rbfgen.table.cells import Cells, pack
 from rbfgen.table.field import Field, make_fields
 from rbfgen.table.rows import second_table
-from rbfgen.table.spelling import holds_number
+from rbfgen.table.spelling import NUMBER, form_of, holds_number
 from rbfgen.table.table import GRID_ADVICE, Table
 
 UNNAMED_AXES = ("row", "column")
+_MAX_GUESSED_POINTS = 100_000  # more are a log of spectra, say, and no map
 # Between the two names in a corner. The slash of a unit, as in kg/h or (m/min), is none.
 _DIVIDER = re.compile(r"\s*(?:\\+|/(?!(?:s|sec|min|hr?)\b)(?![^(\[]*[)\]]))\s*")
 
@@ -24,7 +26,12 @@ def read_grid(table: Table, separator: str | None) -> Table | None:
     # A caption beside the grid is a nameless column with one cell.
     side, *columns = [f for f in table.fields if f.named or len(f.cells.sample) > 1] or table.fields
     is_declared = table.reading.grid or "\\" in side.name
-    if len(columns) < 2 or not all(f.named and holds_number(f.name) for f in columns):
+    form = mode([*(form_of(field.name) for field in columns if holds_number(field.name)), NUMBER])
+    strays = [field for field in columns if not field.named or form_of(field.name) != form]
+    if is_declared and 0 < 2 * len(strays) < len(columns):
+        raise InputError(f"the grid's top needs a number over {strays[0]}. Correct it.")
+    n_rows, width = len(table.lines), len(columns)
+    if width < 2 or strays or (n_rows * width > _MAX_GUESSED_POINTS and not is_declared):
         return None
     lines, breakpoints = table.lines[table.intact], side.numbers[table.intact]
     if turn := _first_turn(breakpoints):
@@ -38,7 +45,6 @@ def read_grid(table: Table, separator: str | None) -> Table | None:
             raise InputError(f"line {lines[turn]} breaks the order of the grid's side. Sort it.")
         return None
 
-    n_rows, width = len(table.lines), len(columns)
     limits.check_size(n_rows * width, 3)
     values = np.column_stack([field.cells.texts for field in columns]).ravel()
     top = [field.name for field in columns]

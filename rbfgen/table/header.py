@@ -70,14 +70,13 @@ def _names(cells: list[str], block: Block, source: Source) -> list[str] | None:
 
 
 def _lacks_corner(names: list[str], block: Block, source: Source) -> bool:
-    """Whether the first column is the side of a grid, or row names as R and pandas print them."""
+    """Whether the first column is the side of a grid, or row names as R writes them."""
     side = [row[0].strip() for row in block.rows]
     if all(map(_is_plain_number, names)):
         return source.separator == " "
     # Between commas, one value too many is more likely a decimal comma.
     counts = source.separator != "," and side[1:] == [str(n) for n in range(2, len(side) + 1)]
-    is_named = source.quotes_first_cell or 0 not in block.numeric
-    return counts or (is_named and len(set(side)) == len(side))
+    return counts or (source.quotes_first_cell and len(set(side)) == len(side))
 
 
 def _choose(above: list[Line], block: Block, source: Source) -> Line | None:
@@ -92,23 +91,28 @@ def _choose(above: list[Line], block: Block, source: Source) -> Line | None:
         elif is_wordy and n_names > 1 and not cells[0].startswith(COMMENT_MARKS):
             if fitting:
                 break
-            if not _are_units(cells):
+            if not (_are_units(cells) or any(map(is_alarm, cells))):
                 higher = [n for n, other in above if n < number and _names(other, block, source)]
                 options = [{"header_line": line} for line in [*higher[-1:], 0]]
                 raise Ambiguity(f"{_misfit((number, cells), block)}", options, "Mend the header")
 
-    def rank(line: Line) -> tuple[bool, int]:
-        repeats_label = any(label in column for label, column in block.labels(line[1]))
-        return not repeats_label, len({cell.strip() for cell in line[1] if re.search(r"\w", cell)})
+    def rank(line: Line) -> tuple[bool, int, bool]:
+        cells = line[1]
+        repeats_label = any(label in column for label, column in block.labels(cells))
+        n_names = len({cell.strip() for cell in cells if re.search(r"\w", cell)})
+        is_setting = sum(map(_is_plain_number, cells)) == 1 and "1" not in cells  # such as "Gain,2"
+        return not repeats_label, n_names, not is_setting
 
-    best = [line for line in fitting if rank(line) == max(map(rank, fitting))]
+    top_rank = max(map(rank, fitting), default=None)
+    best = [line for line in fitting if rank(line) == top_rank]
+    # Numbers are names, as an oscilloscope's channels are, only over units or with no rival.
+    if best and not _are_units(best[-1][1]):
+        best = [line for line in best if _is_wordy(line[1], block)] or best[:1]
     if len(best) < 2 or best[-1][0] - best[-2][0] > block.line_step:
         return best[-1] if best else None
     upper, lower = best[-2:]
-    if _are_units(lower[1]) or not _is_wordy(lower[1], block) or not rank(lower)[0]:
+    if _are_units(lower[1]) or not rank(lower)[0]:
         return upper
-    if not _is_wordy(upper[1], block):
-        return lower
     raise Ambiguity(
         f"line {upper[0]} or line {lower[0]} may hold the column names.",
         [{"header_line": upper[0]}, {"header_line": lower[0]}],
@@ -130,6 +134,7 @@ def _is_odd_row(cells: list[str], block: Block) -> bool:
 def _is_top_of_grid(names: list[str], block: Block) -> bool:
     side = [block.values(row)[0] for row in block.rows[1:4]]
     corner, *top = names[block.numeric[0] :] or [""]
+    top = list(filter(_is_plain_number, top))
     return not corner and all(_ascends(axis) or _ascends(axis[::-1]) for axis in (top, side))
 
 

@@ -60,7 +60,7 @@ _BRACKETED_UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
 
 def readings(text: str) -> dict[DecimalMark, float]:
     """The value of a cell under each decimal mark that makes it a number."""
-    text = _unpadded(text).replace("−", "-")
+    text = _unpadded(text).replace("−", "-").replace("－", "-").replace("．", ".")
     if _HEX.fullmatch(text):
         return dict.fromkeys(_NUMBER, float(int(text, 16)))
     return {

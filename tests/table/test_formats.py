@@ -79,6 +79,7 @@ SAME = {
     + "Samples\t12\t12\t12\t\nX0\t0.0\t0.0\t0.0\t\n***End_of_Header***\t\t\t\t\n"
     + text([["", *row] for row in ROWS], ["X_Value", *NAMES, "Comment"], "\t"),
     "labels in each cell": text([map("{}:{}".format, NAMES, row) for row in ROWS], None),
+    "full-width digits": text(cell=lambda cell: "".join(chr(ord(c) + 0xFEE0) for c in cell)),
     "typographic minus": CLEAN.replace("-", "−"),
     "aligned": text(names=[n.rjust(13) for n in NAMES], separator="", cell=lambda c: c.rjust(13)),
     "aligned with no-break spaces": text(separator="\u00a0\u00a0"),

@@ -68,6 +68,11 @@ def test_an_empty_cell_is_no_point(read):
     np.testing.assert_array_equal(points(read(text(rows))), POINTS[1:-1])
 
 
+def test_a_fault_in_the_top_is_named(read):
+    with pytest.raises(InputError, match="needs a number over column 'ERR'"):
+        read(text(grid("rpm\\load")).replace("12.5", "ERR", 1))
+
+
 AXES = st.lists(st.integers(-50, 50), min_size=2, max_size=20, unique=True).map(sorted)
 
 

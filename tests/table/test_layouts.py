@@ -167,3 +167,17 @@ def test_advice_never_deletes_a_class(read, rows):
     with pytest.raises(InputError) as error:
         read("x,y\n" + "\n".join(rows) + "\n")
     assert "-missing" not in str(error.value)
+
+
+def test_codes_that_start_with_a_digit_are_labels(read):
+    content = text([[*row, ["1a", "2b", "3c"][n % 3]] for n, row in enumerate(ROWS)], [*"abcy"])
+    assert read(content, task="classification").y.tolist() == ["1a", "2b", "3c"] * 4
+
+
+def test_a_setting_is_no_header_over_names_that_look_like_units(read):
+    assert read("Gain,2\nV,A\n" + text([row[1:] for row in ROWS], None)).output_names == ["A"]
+
+
+def test_a_header_that_lacks_a_name_is_not_taken_for_row_names(read):
+    with pytest.raises(InputError, match="3 names, but the rows have 4"):
+        read(text([[f"S{n}", *row] for n, row in enumerate(ROWS)], ["id", "a", "b"]))
