@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 from statistics import mode
 
-from rbfgen.table.source import Line, trimmed
+from rbfgen.table.source import SplitLine, trimmed
 from rbfgen.table.spelling import MISSING, NUMBER, TEXT, form_of, holds_number
 
 
-def find_runs(sample: list[Line]) -> list["Block"]:
+def find_runs(sample: list[SplitLine]) -> list["Block"]:
     """Rows of equal length with no line of mere words between them. The longest run is first."""
-    runs: dict[tuple[int, int], list[Line]] = defaultdict(list)
+    runs: dict[tuple[int, int], list[SplitLine]] = defaultdict(list)
     n_breaks = 0
     for number, cells in sample:
         if any(map(holds_number, cells)):
@@ -19,11 +19,14 @@ def find_runs(sample: list[Line]) -> list["Block"]:
             n_breaks += 1
     # Of equal runs the last wins, since whatever else a file holds tends to stand above its data.
     blocks = map(Block, reversed(runs.values()))
+    # A list of settings counts a quarter, as it may well be longer than a small table under it.
     return sorted(blocks, key=lambda run: -len(run.rows) / (4 if run.may_be_settings else 1))
 
 
 class Block:
-    def __init__(self, lines: list[Line]) -> None:
+    """A run of rows, and the shape that they share."""
+
+    def __init__(self, lines: list[SplitLine]) -> None:
         self.start, self.end = lines[0][0], lines[-1][0]
         # 2 if a blank line follows each row, as after a CSV writer on Windows.
         self.line_step = min((b[0] - a[0] for a, b in pairwise(lines)), default=1)
@@ -33,7 +36,7 @@ class Block:
         # The usual form of each column's cells. The first row may yet prove to be the header.
         forms = [list(map(form_of, cells)) for cells in zip(*self.rows[::-1], strict=True)]
         self.shape = [_usual(column[:-1] or column) for column in forms]
-        # A list of settings, such as "Gain,2", can be longer than the table under it.
+        # Settings, such as "Gain,2", have a different name on each line.
         names = {cells[0] for cells in self.rows}
         is_list = _usual(forms[0]) == TEXT and self.n_filled <= 2 and len(names) == len(self.rows)
         self.may_be_settings = is_list and self.shape.count(NUMBER) < 2

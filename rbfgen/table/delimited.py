@@ -10,7 +10,7 @@ from statistics import mode
 from rbfgen.errors import InputError
 from rbfgen.table import limits
 from rbfgen.table.options import SEPARATORS, Ambiguity, ReadOptions
-from rbfgen.table.source import SAMPLE_LINES, Line, Source, sample_length
+from rbfgen.table.source import SAMPLE_LINES, Source, SplitLine, sample_length
 from rbfgen.table.spelling import TEXT, form_of, holds_number, is_number
 
 # Byte-order marks, colour codes, and the time that Arduino's serial monitor puts before each line.
@@ -103,7 +103,7 @@ def _is_glued(cells: list[str]) -> bool:
     return any(len(words) > 1 and all(map(holds_number, words)) for words in spaced)
 
 
-def _split(texts: Iterable[str], separator: str) -> Iterator[Line]:
+def _split(texts: Iterable[str], separator: str) -> Iterator[SplitLine]:
     reader = csv.reader(texts, delimiter=separator, skipinitialspace=True)
     number = 1
     try:
@@ -118,7 +118,7 @@ def _split(texts: Iterable[str], separator: str) -> Iterator[Line]:
         raise InputError(f"line {number} opens a quote that it does not close. Mend it.") from None
 
 
-def _split_spaces(texts: Iterable[str], sample: list[str]) -> Iterator[Line]:
+def _split_spaces(texts: Iterable[str], sample: list[str]) -> Iterator[SplitLine]:
     """Any run of spaces ends a cell, unless a row has the table's width only with phrases kept."""
     width = _spaced_width(sample)
     for number, text in enumerate(texts, 1):

@@ -8,7 +8,7 @@ from itertools import pairwise
 from rbfgen.errors import InputError
 from rbfgen.table.block import Block
 from rbfgen.table.options import Ambiguity
-from rbfgen.table.source import Line, Source, trimmed
+from rbfgen.table.source import Source, SplitLine, trimmed
 from rbfgen.table.spelling import COMMENT_MARKS, NUMBER, form_of, is_alarm, is_unit, readings, tidy
 
 _REMARKS = re.compile(r"(comment|remark|note)s?", re.I)
@@ -24,13 +24,13 @@ class Header:
 
 
 def find_header(
-    above: list[Line], first: Line, block: Block, source: Source, header_line: int | None
+    above: list[SplitLine], first: SplitLine, block: Block, source: Source, header_line: int | None
 ) -> Header:
     """`above` are the lines before `first`, the first complete row."""
     if header_line == 0:
         return Header()
     if header_line:
-        chosen: Line | None = next(line for line in above if line[0] == header_line)
+        chosen: SplitLine | None = next(line for line in above if line[0] == header_line)
     else:
         chosen = _choose(above, block, source) or (first if _is_odd_row(first[1], block) else None)
     if chosen is None:
@@ -79,24 +79,27 @@ def _lacks_corner(names: list[str], block: Block, source: Source) -> bool:
     return counts or (source.quotes_first_cell and len(set(side)) == len(side))
 
 
-def _choose(above: list[Line], block: Block, source: Source) -> Line | None:
+def _choose(above: list[SplitLine], block: Block, source: Source) -> SplitLine | None:
     """Of the lines that fit, the one that tells the most columns apart. Titles tell fewer."""
-    fitting: list[Line] = []
+    fitting: list[SplitLine] = []
     for number, cells in reversed(above):
         names, n_names = _names(cells, block, source), sum(map(bool, trimmed(cells)))
         is_wordy = _is_wordy(cells, block)
         if names and (n_names > 1 or len(names) >= block.n_filled):
-            if block.has_words(names) or _is_top_of_grid(names, block):
+            is_prose = any(re.search(r": \d", name) for name in names)  # "Sample rate: 100 Hz"
+            if (block.has_words(names) and not is_prose) or _is_top_of_grid(names, block):
                 fitting.insert(0, (number, cells))
         elif is_wordy and n_names > 1 and not cells[0].startswith(COMMENT_MARKS):
             if fitting:
                 break
             if not (_are_units(cells) or any(map(is_alarm, cells))):
                 higher = [n for n, other in above if n < number and _names(other, block, source)]
-                options = [{"header_line": line} for line in [*higher[-1:], 0]]
-                raise Ambiguity(f"{_misfit((number, cells), block)}", options, "Mend the header")
+                # Numbering the columns would split each 12,5 of a file with decimal commas in two.
+                may_be_split = source.separator == "," and "." not in str(block.rows)
+                options = [{"header_line": n} for n in higher[-1:] + ([] if may_be_split else [0])]
+                raise Ambiguity(_misfit((number, cells), block), options)
 
-    def rank(line: Line) -> tuple[bool, int, bool]:
+    def rank(line: SplitLine) -> tuple[bool, int, bool]:
         cells = line[1]
         repeats_label = any(label in column for label, column in block.labels(cells))
         n_names = len({cell.strip() for cell in cells if re.search(r"\w", cell)})
@@ -155,6 +158,6 @@ def _are_units(cells: list[str]) -> bool:
     return 2 * sum(map(is_unit, cells)) >= sum(map(bool, trimmed(cells)))
 
 
-def _misfit(line: Line, block: Block) -> str:
+def _misfit(line: SplitLine, block: Block) -> str:
     count = len(trimmed(line[1]))
     return f"line {line[0]} has {count} names, but the rows have {block.n_filled} values."

@@ -21,15 +21,14 @@ from rbfgen.table.spelling import (
     tidy,
     without_unit,
 )
-from rbfgen.table.table import Table, listed
+from rbfgen.table.table import MAX_LIKELY_CLASSES, Table, listed
 
 _CODE = re.compile(r"0\d+|0[xX].*|\d{16,}")  # a number would not keep this spelling
 _CLASS_NAME = re.compile(
     r"(.*[\W_])?(class|label|category|kind|type|species|digit)([\W_].*)?", re.I
 )
-_MOST_LIKELY_CLASSES = 20
-_MOST_CLASSES_WITH_UNIT = 8  # the brackets may hold a legend, as in "state (0-3)"
-_LEAST_ROWS_PER_CLASS = 5
+_MAX_CLASSES_WITH_UNIT = 8  # the brackets may hold a legend, as in "state (0-3)"
+_MIN_ROWS_PER_CLASS = 5
 # A straight line explains this much of even a bent curve, and seldom of class numbers.
 _MAX_UNEXPLAINED = 0.2
 
@@ -60,8 +59,8 @@ def looks_like_classes(field: Field) -> bool:
     count = len(np.unique(values))
     if names_a_class(field):
         return count <= MAX_OUTPUTS
-    repeated = count == 2 < len(values) or count * _LEAST_ROWS_PER_CLASS <= len(values)
-    return 2 <= count <= _MOST_LIKELY_CLASSES and repeated and not _has_unit(field)
+    repeated = count == 2 < len(values) or count * _MIN_ROWS_PER_CLASS <= len(values)
+    return 2 <= count <= MAX_LIKELY_CLASSES and repeated and not _has_unit(field)
 
 
 def is_swept(field: Field, inputs: list[Field]) -> bool:
@@ -94,7 +93,7 @@ def is_swept(field: Field, inputs: list[Field]) -> bool:
 def might_be_classes(field: Field) -> bool:
     """For numbers that look like amounts: whether enough doubt is left to mention it."""
     values = np.unique(known_values(field))
-    most = _MOST_CLASSES_WITH_UNIT if _has_unit(field) else MAX_OUTPUTS
+    most = _MAX_CLASSES_WITH_UNIT if _has_unit(field) else MAX_OUTPUTS
     return len(values) <= most and bool((values == np.rint(values)).all())
 
 

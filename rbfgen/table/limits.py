@@ -12,12 +12,12 @@ MAX_CELLS = 25_000_000
 
 
 def check_size(rows: int, columns: int, cells: int = 0) -> None:
-    for what, count, most in (
+    for what, count, limit in (
         ("columns", columns, MAX_COLUMNS),
         ("rows", rows, MAX_ROWS),
         ("cells", cells or rows * columns, MAX_CELLS),
     ):
-        if count > most:
+        if count > limit:
             raise InputError(
-                f"it has {count:,} {what}, past the limit of {most:,}. Use a part of the table."
+                f"it has {count:,} {what}, past the limit of {limit:,}. Use a part of the table."
             )

@@ -16,7 +16,7 @@ from rbfgen.table.grid import read_grid
 from rbfgen.table.header import Header, find_header, is_flawed_row
 from rbfgen.table.options import Ambiguity, Option, ReadOptions
 from rbfgen.table.rows import Rows, second_table
-from rbfgen.table.source import SAMPLE_LINES, Line, Source, sample_length, trimmed
+from rbfgen.table.source import SAMPLE_LINES, Source, SplitLine, sample_length, trimmed
 from rbfgen.table.spelling import NUMBER, TEXT, UNCOMPUTED, UNCOMPUTED_ADVICE, is_alarm, shown
 from rbfgen.table.table import Table, listed
 from rbfgen.table.workbook import read_workbook
@@ -109,7 +109,9 @@ def _parse(path: Path, raw: bytes, reading: ReadOptions) -> Table:
     )
 
 
-def _locate(head: list[Line], source: Source, header_line: int | None) -> tuple[Block, Header, int]:
+def _locate(
+    head: list[SplitLine], source: Source, header_line: int | None
+) -> tuple[Block, Header, int]:
     """The block of data, its header, and the index in `head` of its first row."""
     skip = sum(number <= (header_line or 0) for number, _ in head)
     sample = head[skip:][: sample_length(len("".join(head[-1][1])))]

@@ -9,13 +9,13 @@ from rbfgen.table.block import Block
 from rbfgen.table.cells import Cells, pack
 from rbfgen.table.header import Header
 from rbfgen.table.options import Ambiguity
-from rbfgen.table.source import Line, trimmed
+from rbfgen.table.source import SplitLine, trimmed
 from rbfgen.table.spelling import COMMENT_MARKS, MISSING, TEXT, form_of, is_alarm, readings
 
 
 class Rows:
     def __init__(
-        self, block: Block, header: Header, titles: list[Line], missing: Iterable[str]
+        self, block: Block, header: Header, titles: list[SplitLine], missing: Iterable[str]
     ) -> None:
         self.width = max(block.n_cells, len(header.names))
         self.lines: list[int] = []
@@ -27,15 +27,17 @@ class Rows:
         self._block, self._header = block, header
         self._titles = [trimmed(cells) for _, cells in titles]
         self._missing = tuple(word.strip() for word in missing)
-        self._words: list[Line] = []  # lines of words, judged once it is known what follows them
+        self._words: list[
+            SplitLine
+        ] = []  # lines of words, judged once it is known what follows them
         self._batches: list[list[str]] = [[] for _ in range(self.width)]
 
-    def gather(self, lines: Iterable[Line]) -> None:
+    def gather(self, lines: Iterable[SplitLine]) -> None:
         width, key, tail = self.width, self._block.numeric[0], self.tail
         # A row of the right length with a number in this column needs no closer look.
         key_name = re.escape("".join(self._header.names[key : key + 1]))
         is_plain = re.compile(rf"\s*(?!{key_name}\s*$)[-+]?\d").match
-        batch_size = width * max(64, 16_384 // width)
+        batch_size = width * max(64, 16_384 // width)  # small enough to stay in the CPU's cache
         for number, cells in lines:
             if len(cells) == width and is_plain(cells[key]) and not self._words:
                 self.lines.append(number)
@@ -89,7 +91,7 @@ class Rows:
         if self.lines and (has_names or stands_apart) and not any(map(is_alarm, names)):
             raise second_table(self._words[0][0], number if has_names else None)
 
-    def _keep(self, lines: list[Line]) -> None:
+    def _keep(self, lines: list[SplitLine]) -> None:
         for number, cells in lines:
             row, count = len(self.lines), len(trimmed(cells))
             if len(cells) <= self._block.numeric[-1] or count > self.width:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-Line: TypeAlias = tuple[int, list[str]]  # its number, counted from 1, and its cells
+SplitLine: TypeAlias = tuple[int, list[str]]  # its number, counted from 1, and its cells
 
 SAMPLE_LINES = 200  # the separator and the header are chosen from this many
 
 
 @dataclass(frozen=True)
 class Source:
-    lines: Iterator[Line]
+    lines: Iterator[SplitLine]
     separator: str | None  # None in a workbook
     n_lines: int = 0  # if known beforehand
     ends_mid_line: bool = False

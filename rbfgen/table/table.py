@@ -14,7 +14,7 @@ from rbfgen.table.options import ReadOptions
 from rbfgen.table.spelling import is_missing, meant_name, same_names, shown
 
 GRID_ADVICE = " If it is no grid, but a table whose columns are named by numbers, give --no-grid."
-_MAX_LIKELY_CLASSES = 20
+MAX_LIKELY_CLASSES = 20  # more different values are seldom classes
 
 
 def listed(items: Iterable[object], limit: int = 12) -> str:
@@ -134,7 +134,7 @@ class Table:
         for field in fields:
             sample = field.cells.sample
             is_amount = field.kind == "number" and np.any(field.numbers % 1 > 0)
-            if not is_amount and len(set(sample)) <= min(_MAX_LIKELY_CLASSES, len(sample) / 2):
+            if not is_amount and len(set(sample)) <= min(MAX_LIKELY_CLASSES, len(sample) / 2):
                 lost = set(field.cells.texts[self.intact]) - set(field.cells.texts[~dropped])
                 if labels := sorted(x for x in lost if x.lower() not in spelling.MISSING_LABELS):
                     return f"{shown(labels[0])} in {field}"

@@ -219,10 +219,11 @@ def _check_sentinel(table: Table, field: Field, rows: Ints, may_be_a_knock: bool
         value, low, high = found
         row = rows[np.argmax(field.numbers[rows] == value)]
         cell = field.cells.texts[row]
+        loses_a_class = not table.dropping_options(field, [cell])
+        fix = "remove it" if loses_a_class else f"give --missing {cell} --drop-missing"
         remark = (
             f"line {table.line(row)}, {field}: {cell} lies far from the other values, which run "
-            f"from about {low:.4g} to {high:.4g}. If it marks a failed reading, give "
-            f"--missing {cell} --drop-missing"
+            f"from about {low:.4g} to {high:.4g}. If it marks a failed reading, {fix}"
         )
         if not may_be_a_knock:
             raise InputError(f"{remark}; if it is real, give --keep-outliers.")

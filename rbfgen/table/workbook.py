@@ -11,7 +11,7 @@ from typing import Any
 from rbfgen.errors import InputError
 from rbfgen.table import limits
 from rbfgen.table.options import ReadOptions
-from rbfgen.table.source import SAMPLE_LINES, Line, Source, trimmed
+from rbfgen.table.source import SAMPLE_LINES, Source, SplitLine, trimmed
 from rbfgen.table.spelling import UNCOMPUTED, fold, is_ambiguous, is_number, shown
 
 
@@ -79,7 +79,7 @@ def _holds_table(sheet: Any) -> bool:
     return sum(len(trimmed(cells)) > 1 and any(map(is_number, cells)) for _, cells in sample) > 1
 
 
-def _lines(sheet: Any) -> Iterator[Line]:
+def _lines(sheet: Any) -> Iterator[SplitLine]:
     sheet.reset_dimensions()  # the declared size is often wrong, in either direction
     rows = enumerate(sheet.iter_rows(), 1)
     n_cells = 0

@@ -135,6 +135,7 @@ def test_a_formula_that_stored_empty_text_is_only_empty(read, save_workbook, tmp
         (CLEAN.encode("utf-16-le"), ["--encoding utf-16-le"]),
         (f"20 °C\n{CLEAN}".encode("cp1252"), ["--encoding cp1252"]),
         (bytes(range(256)), []),
+        (CLEAN.replace(".", ","), []),
         ("no numbers\nat all\n", []),
         ("id,410,435\n" + text(ROWS[::2] + ROWS[1::2], None), ["--header-line 1"]),
         (f"a b c\nstarting the log now\n{ALIGNED}", ["--header-line 1", "--no-header"]),
@@ -159,6 +160,7 @@ def test_advice_names_every_stray_word(read):
     [
         [f"{n}.5,{'12L'[n % 3]}" for n in range(30)],
         [f"{n}.5,{'LR'[n % 2]}" for n in range(30)] + ["L,R"],
+        [f"{n}.5,{[1, 2, 9999][n % 3]}" for n in range(90)] + ["9999,1"],
         [f"{n}.5,ok" for n in range(30)] + ["ERR,broken"] * 3,
         [f"{n}.5,{'ab'[n % 2]}" for n in range(30)] + [",broken"] * 3,
     ],
