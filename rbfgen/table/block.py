@@ -18,7 +18,10 @@ def find_runs(sample: list[SplitLine]) -> list["Block"]:
         else:
             n_breaks += 1
     # Of equal runs the last wins, since whatever else a file holds tends to stand above its data.
-    blocks = map(Block, reversed(runs.values()))
+    blocks = [
+        Block(lines, max(length for other, length in runs if other >= place))
+        for (place, _), lines in reversed(runs.items())
+    ]
     # A list of settings counts a quarter, as it may well be longer than a small table under it.
     return sorted(blocks, key=lambda run: -len(run.rows) / (4 if run.may_be_settings else 1))
 
@@ -26,7 +29,8 @@ def find_runs(sample: list[SplitLine]) -> list["Block"]:
 class Block:
     """A run of rows, and the shape that they share."""
 
-    def __init__(self, lines: list[SplitLine]) -> None:
+    def __init__(self, lines: list[SplitLine], max_cells: int) -> None:
+        self.max_cells = max_cells  # of any row from here on, as some may end in a remark
         self.start, self.end = lines[0][0], lines[-1][0]
         # 2 if a blank line follows each row, as after a CSV writer on Windows.
         self.line_step = min((b[0] - a[0] for a, b in pairwise(lines)), default=1)

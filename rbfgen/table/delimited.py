@@ -16,7 +16,7 @@ from rbfgen.table.spelling import TEXT, form_of, holds_number, is_number
 # Byte-order marks, colour codes, and the time that Arduino's serial monitor puts before each line.
 _INVISIBLE = re.compile(r"\ufeff|\x1b\[[\d;]*[mK]|^\d\d:\d\d:\d\d\.\d{3} -> ", re.M)
 _NO_BREAK_SPACE = re.compile(r"(?<!\d)\u00a0|\u00a0(?!\d)")  # between digits it groups them
-_ROW_IN_QUOTES = re.compile(r'"(?:[^"]|"")*[,;\t](?:[^"]|"")*"\s*')
+_ROW_IN_QUOTES = re.compile(r'(?=.*[,;\t])"(?:[^"]|"")*"\s*')
 _WORD = re.compile(r'"[^"]*"|[^ \t\r\n]+')
 _PHRASE = re.compile(r'"[^"]*"|[^ \t\r\n]+(?: [^ \t\r\n"]+)*')  # ends at a tab or two spaces
 # A word, but a date keeps its time, a label its value and a name its bracketed unit.
@@ -33,7 +33,8 @@ def read_delimited(raw: bytes, reading: ReadOptions) -> Source:
         raise InputError(f"--separator must be one of: {', '.join(SEPARATORS)}.")
     texts: Iterator[str] = chain.from_iterable(_decode(raw, reading.encoding))
     head = list(islice(texts, SAMPLE_LINES + (reading.header_line or 0)))
-    if _most(_ROW_IN_QUOTES.fullmatch(text) for text in head):  # as saved from a single column
+    # A spreadsheet that opened the file as a single column saves each row in quotes.
+    if _most(_ROW_IN_QUOTES.fullmatch(text) for text in head if text.strip()):
         head, texts = list(map(_unquoted, head)), map(_unquoted, texts)
     sample = [text for text in head[max(0, (reading.header_line or 0) - 1) :] if text.strip()]
     del sample[sample_length(len("".join(sample[-1:]))) :]

@@ -37,8 +37,11 @@ def find_header(
         return Header()
     number, cells = chosen
     names = _names(cells, block, source)
-    if names is None and source.separator == " ":  # any of the names may be the one split wrongly
-        raise InputError(f"{_misfit(chosen, block)} Put each name with a space in quotes.")
+    if names is None and (source.separator == " " or len(cells) > block.max_cells):
+        # Any of the names may be the one that was split wrongly, and those after it would shift.
+        raise InputError(
+            f"{_misfit(chosen, block)} Give each column one name, in quotes if need be."
+        )
     has_units = any(n > number and _is_wordy(below, block) for n, below in above)
     has_numbers = sum(map(_is_plain_number, cells)) > 1 or block.count_numbers(cells) > 0
     names = [" ".join(tidy(name).split()) for name in names or trimmed(cells)]
@@ -65,7 +68,7 @@ def _names(cells: list[str], block: Block, source: Source) -> list[str] | None:
         return names[1:]
     if len(cells) == block.n_filled - 1 and _lacks_corner(names, block, source):
         return ["", *names]
-    spare = names[block.n_cells :]
+    spare = names[block.max_cells :]
     return names if len(cells) >= block.n_filled and all(map(_REMARKS.fullmatch, spare)) else None
 
 

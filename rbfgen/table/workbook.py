@@ -70,6 +70,7 @@ def _choose_sheet(sheets: list[Any], wanted: str | None) -> Any:
         return (named + numbered)[0]
     tables = [sheet for sheet in sheets if _holds_table(sheet)] if len(sheets) > 1 else sheets
     if len(tables) > 1:
+        titles = ", ".join(shown(sheet.title) for sheet in tables)
         raise InputError(f"several sheets hold a table. Give --sheet one of: {titles}.")
     return (tables or sheets)[0]
 

@@ -33,9 +33,10 @@ def test_the_header_is_the_line_that_fits_the_block(read, prefix, header_line):
 
 
 @pytest.mark.parametrize("header_line", [None, 1])
-def test_names_never_shift(read, header_line):
+@pytest.mark.parametrize("content", [f"speed oil temp flow\n{ALIGNED}", f"Data,a,b,c\n{BODY}"])
+def test_names_never_shift(read, header_line, content):
     with pytest.raises(InputError, match="4 names, but the rows have 3"):
-        read(f"speed oil temp flow\n{ALIGNED}", header_line=header_line)
+        read(content, header_line=header_line)
 
 
 @pytest.mark.parametrize("units", ["second,Volt,Volt", "s,V,A"])
@@ -169,6 +170,11 @@ def test_advice_never_deletes_a_class(read, rows):
     with pytest.raises(InputError) as error:
         read("x,y\n" + "\n".join(rows) + "\n")
     assert "-missing" not in str(error.value)
+
+
+def test_a_last_column_that_few_rows_have(read):
+    rows = [[*row, "checked"][: 3 + (n == 5)] for n, row in enumerate(ROWS)]
+    assert_clean(read(text(rows, [*NAMES, "status"]), predict=["flow"]))
 
 
 def test_codes_that_start_with_a_digit_are_labels(read):
