@@ -5,17 +5,29 @@ from dataclasses import replace
 import numpy as np
 
 from rbfgen.emit import ExportOptions, Generated, generate
+from rbfgen.emit.generate import generate_anyway
 from rbfgen.errors import CheckFailed
 from rbfgen.run import Cost, measure_cost
 from rbfgen.targets import find_target
+from rbfgen.train.prices import (
+    BYTES,
+    CYCLES,
+    Allowance,
+    Parts,
+    corrected_prices,
+    count_parts,
+    dense_cycles,
+    rough_cycles,
+)
 from rbfgen.train.problem import Problem
 from rbfgen.train.scaled_network import Family, ScaledNetwork
 from rbfgen.train.search import progress
 from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Price
-from rbfgen.train.trials import LADDER, rough_cycles
+from rbfgen.train.trials import LADDER
 
-_MAX_MEASUREMENTS = 4
+_MAX_MEASUREMENTS = 4  # for each kind of network; a build takes about 0.2 s
+_NEARLY_FULL = 1.08  # so few more centres are not worth another build
 _PLENTY = 2 * LADDER[-1]
 _PUSH_CYCLES_PER_INPUT = 80  # roughly, on a Cortex-M0+, for a sample that ends a window
 _TILE = 4  # most kernels are at their best with a multiple of this many centres
@@ -26,6 +38,7 @@ class Budget:
         self.problem, self.settings = problem, settings
         self._rough_budget = 0.0  # the rough cost of the last network found to fill the budget
         self._most: dict[tuple[str, bool, int], int] = {}
+        self._sparse: list[tuple[Parts, Price]] = []  # the sparse networks that were built
         self.options = ExportOptions(settings.target or "host", settings.precision or "float32")
 
     def cost(self, generated: Generated) -> Cost:
@@ -53,6 +66,26 @@ class Budget:
             price.flash / (self.settings.max_flash or np.inf),
         )
 
+    def allowance_near(self, net: ScaledNetwork) -> Allowance:
+        """The budget for sparse networks, at prices that are exact for this one."""
+        progress.info("measuring %d sparse centres on %s", len(net), self.options.target)
+        generated = generate_anyway(self.problem.network(net), self.options)
+        self._sparse.append((count_parts(net), self.price(generated)))
+        counts, prices = zip(*self._sparse, strict=True)
+        resources = (
+            (self.settings.max_cycles, CYCLES, [price.cycles for price in prices]),
+            (self.settings.max_flash, BYTES, [price.flash for price in prices]),
+        )
+        shares = [
+            corrected_prices(usual, counts, costs) / (limit + 0.01)  # so that rounding errs inward
+            for limit, usual, costs in resources
+            if limit
+        ]
+        allowance = Allowance(np.reshape(shares, (-1, len(CYCLES))))
+        if shares:
+            self._rough_budget = rough_cycles(net) / allowance.spent(net)
+        return allowance
+
     def max_centers(self, family: Family) -> int:
         """The largest network of this family's kind that fits, or 0."""
         if family.kind not in self._most:
@@ -61,7 +94,7 @@ class Budget:
 
     def size_to_fit(self, family: Family, size: int, share: float) -> int:
         """A guess at the centres that fill the budget, when `size` of them take `share` of it."""
-        fixed, centers = rough_cycles(family, size, self.problem.rows.n_sums)
+        fixed, centers = dense_cycles(family, size, self.problem.rows.n_sums)
         if self.problem.examples.window:
             fixed += _PUSH_CYCLES_PER_INPUT * len(self.problem.inputs)
         return int(size + (1 / max(share, 0.01) - 1) * size * (fixed + centers) / centers)
@@ -82,6 +115,8 @@ class Budget:
             else:
                 fails = size
             shares[slots] = share
+            if share <= 1 and self.size_to_fit(family, slots, share) <= slots * _NEARLY_FULL:
+                break
             low, high = min(shares), max(shares)
             if high >= 2 * low and shares[high] > shares[low]:
                 size = int(slots + (1 - share) * (high - low) / (shares[high] - shares[low]))
@@ -90,11 +125,11 @@ class Budget:
             if (whole_tiles := size - size % _TILE) > fits:
                 size = whole_tiles
         if fits:
-            self._rough_budget = sum(rough_cycles(family, fits, self.problem.rows.n_sums))
+            self._rough_budget = sum(dense_cycles(family, fits, self.problem.rows.n_sums))
         return fits
 
     def _first_guess(self, family: Family) -> int:
-        fixed, each = rough_cycles(family, 1, self.problem.rows.n_sums)
+        fixed, each = dense_cycles(family, 1, self.problem.rows.n_sums)
         return max(1, int((self._rough_budget - fixed) / each)) if self._rough_budget else 8
 
     def _measure(self, family: Family, size: int) -> tuple[float, int]:

@@ -15,6 +15,7 @@ from rbfgen.train.search import Search, progress
 from rbfgen.train.settings import Settings
 from rbfgen.train.trials import Trial, most_accurate, stalled
 
+# The grids run from separate bumps to nearly flat ones, and from no smoothing to much.
 _WIDTH_FACTORS = (0.4, 0.7, 1.0, 1.5, 2.2, 3.5, 6.0)  # widths, in spacings of the centres
 _RIDGES = (1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0)
 # In deviations of the output. Beyond this, cancellation eats the digits of a float32.

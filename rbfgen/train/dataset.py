@@ -10,7 +10,7 @@ from scipy.special import softmax
 from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.model.hold_out import HoldOut
 
-_ENOUGH_VALIDATION_ROWS = 1200
+_ENOUGH_VALIDATION_ROWS = 1200  # gives a mean square of normal errors to 4 %
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,10 @@ from rbfgen.train.exportable import finish_exportable, quantisation_loss
 from rbfgen.train.plant import train_plant
 from rbfgen.train.problem import Examples, Problem
 from rbfgen.train.refined_search import RefinedSearch
+from rbfgen.train.scaled_network import Family
 from rbfgen.train.search import Search, on_one_thread
 from rbfgen.train.settings import Settings
+from rbfgen.train.sparse_search import SparseSearch
 from rbfgen.train.summary import Finished, Price, Trained, summarise
 from rbfgen.train.trials import Trial
 from rbfgen.train.windowed import train_on_windows
@@ -59,14 +61,15 @@ def _train(examples: Examples, settings: Settings) -> Trained:
 
 
 def _new_search(problem: Problem, settings: Settings, budget: Budget | None = None) -> Search:
-    method = RefinedSearch if settings.method == "refined" else ClassicSearch
     limit = problem.examples.max_centers if settings.n_centers == "auto" else settings.n_centers
-    return method(
-        problem.rows,
-        problem.hold_out,
-        settings,
-        lambda family: min(limit, budget.max_centers(family)) if budget else limit,
-    )
+
+    def max_centers(family: Family) -> int:
+        return min(limit, budget.max_centers(family)) if budget else limit
+
+    if SparseSearch.suits(problem, settings):
+        return SparseSearch(problem, settings, max_centers, budget)
+    method = RefinedSearch if settings.method == "refined" else ClassicSearch
+    return method(problem.rows, problem.hold_out, settings, max_centers)
 
 
 def _cheapest_good(problem: Problem, settings: Settings) -> Finished:
@@ -109,6 +112,8 @@ def _confirm(
                 finished,
                 price,
             )
+            return
+        if trial.family.sparse:  # it was already pruned as far as it can be
             return
         tiling = generated.program.body.centers("a budget").tiling
         size = min(trial.size - 1, tiling.order.size - tiling.lanes)  # less than a tile saves nil

@@ -9,6 +9,7 @@ from rbfgen.train.dataset import Dataset
 from rbfgen.train.objective import ridge_of
 from rbfgen.train.scaled_network import ScaledNetwork
 
+# Both only limit the time: refinement moves the new centres afterwards.
 _CANDIDATES = 64
 _MAX_ROWS = 4000
 

@@ -9,7 +9,7 @@ from rbfgen.model import BASES
 from rbfgen.train.dataset import Dataset
 from rbfgen.train.scaled_network import ScaledNetwork
 
-_MAX_ROWS = 1500
+_MAX_ROWS = 1500  # enough to put the inputs in order; validation then decides
 
 
 def _harms_of_dropping(net: ScaledNetwork, rows: Dataset) -> Floats:

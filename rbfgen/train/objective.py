@@ -20,17 +20,20 @@ from rbfgen.train.scaled_network import ScaledNetwork
 Parameters: TypeAlias = dict[str, Floats]
 
 # Variance that is not worth explaining: an RMSE of about 0.01 % of the range.
-_NOISE_FLOOR = 2e-7
+NOISE_FLOOR = 2e-7
 
-# The priors, as penalties on the log-likelihood. Inputs and outputs have a deviation of 1.
+# The priors, as penalties on the log-likelihood. Inputs and outputs have a deviation of 1, so a
+# weight is expected to be about 1.6, or for a class 14. They are empirical, and only a start: the
+# search strengthens them for as long as validation gains.
 _WEIGHT_VARIANCE = 2.5
 _CLASS_WEIGHT_VARIANCE = 200.0
-_MIN_RIDGE_PER_ROW = 1e-8
+_MIN_RIDGE_PER_ROW = 1e-8  # so that on exact data, weights do not grow huge and cancel
 _NARROWNESS = {False: 0.6, True: 0.3}  # for each unit of inverse width; True is for classes
 _WIDTH_PRECISIONS = {"by_axis": 0.5, "by_center": 2.0, "by_both": 0.5}
 
 # Small enough to ignore, and large enough that products of two stay clear of slow subnormals.
-_MIN_EXPONENT = -25.0
+MIN_EXPONENT = -25.0
+_CENTER_MARGIN = 0.24  # of the range; with the data, just under 1.5 times it
 _MAX_CLIP_ROUNDS = 12  # from the last step's weights, two or three suffice
 
 
@@ -44,15 +47,25 @@ def ridge_of(net: ScaledNetwork, rows: Dataset) -> float:
     )
 
 
+def working_type(net: ScaledNetwork) -> type[np.floating]:
+    """Single precision is twice as fast, but the expanded square cancels for narrow widths."""
+    reach = np.abs(net.inverse_widths * net.centers).max(initial=0)
+    needs_double = net.noise < 1e-3 or reach > 20 or net.family.basis != "gaussian"
+    return np.float64 if needs_double else np.float32
+
+
+def center_limits(points: Floats) -> Floats:
+    """Lower and upper. Centres stay near the data, as far ones cost fixed point its bits."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    return np.array([low - _CENTER_MARGIN * (high - low), high + _CENTER_MARGIN * (high - low)])
+
+
 class Objective:
     def __init__(self, net: ScaledNetwork, rows: Dataset) -> None:
         self.family = family = net.family
         self.rows = rows
         self.ridge = ridge_of(net, rows)
-        # Single precision is twice as fast, but the expanded square cancels for narrow widths.
-        reach = np.abs(net.inverse_widths * net.centers).max()
-        exact = net.noise < 1e-3 or reach > 20 or family.basis != "gaussian"
-        self.dtype = dtype = np.float64 if exact else np.float32
+        self.dtype = dtype = working_type(net)
         self.inputs: Array = np.ascontiguousarray(rows.inputs.T, dtype)
         self.targets = np.ascontiguousarray(rows.targets.T, dtype if rows.classify else None)
         self.row_weights = rows.weights.astype(dtype)
@@ -114,7 +127,10 @@ class Objective:
     def _add_width_priors(
         self, at: Parameters, logarithms: Floats, by_log: Floats, gradient: Parameters
     ) -> float:
-        """Their value. `gradient` gets the widths' slopes: the data's, `by_log`, plus theirs."""
+        """Return the priors' value, and put each width's derivative into `gradient`.
+
+        `by_log` is the misfit's derivative by the logarithm of each inverse width.
+        """
         narrowness = (
             self.family.prior_strength * _NARROWNESS[self.rows.classify] * np.exp(logarithms)
         )
@@ -133,10 +149,10 @@ class Objective:
         return float(value)
 
     def _activate(self, expansion: Floats, values: Array) -> tuple[Array, float]:
-        """Fill `values`. The result's product is their slope by the squared distance."""
+        """Fill `values`. Return their slopes by the squared distance, as an array and a factor."""
         if self.family.basis == "gaussian":  # in place, and its own slope
             np.matmul((-0.5 * expansion).astype(self.dtype), self.powers, out=values)
-            np.exp(values.clip(_MIN_EXPONENT, 0, out=values), out=values)
+            np.exp(values.clip(MIN_EXPONENT, 0, out=values), out=values)
             return values, -0.5
         distances = np.maximum(expansion @ self.powers, 0)
         values[:] = BASES[self.family.basis].value(distances)
@@ -152,7 +168,7 @@ class Objective:
             residuals = self._solve_clipped(design, targets)
         self.noise = float(np.vdot(residuals, residuals)) / residuals.size
         penalty = (self.penalties @ np.square(self.weights)).sum() / residuals.size
-        variance = self.noise + penalty + _NOISE_FLOOR
+        variance = self.noise + penalty + NOISE_FLOOR
         residuals *= self.roots / variance
         return residuals.size / 2 * np.log(variance), residuals.astype(self.dtype)
 
@@ -184,7 +200,7 @@ class Objective:
             scores = np.vstack([-scores, scores])
         scores -= scores.max(axis=0)
         losses = -np.einsum("kn,kn->n", scores, self.targets)
-        odds = np.exp(scores.clip(_MIN_EXPONENT, 0, out=scores), out=scores)
+        odds = np.exp(scores.clip(MIN_EXPONENT, 0, out=scores), out=scores)
         totals = odds.sum(axis=0)
         losses += np.log(totals)
         odds /= totals

@@ -8,11 +8,11 @@ from scipy.optimize import Bounds, OptimizeResult, minimize
 from rbfgen.arrays import Floats
 from rbfgen.train.dataset import Dataset
 from rbfgen.train.growth import linearise
-from rbfgen.train.objective import Objective, Parameters, ridge_of
+from rbfgen.train.objective import Objective, Parameters, center_limits, ridge_of
 from rbfgen.train.scaled_network import Family, ScaledNetwork
 
 _NAMES = ("centers", "by_axis", "by_center", "by_both", "axes", "weights")
-_MAX_LOGARITHM = 7.0
+_MAX_LOGARITHM = 7.0  # keeps a width within about 1,000 times its input's deviation, either way
 # Converged: this many steps together gained less log-likelihood than the data can tell apart.
 _RECENT_STEPS, _MIN_GAIN = 10, 0.1
 
@@ -90,7 +90,10 @@ def _units(net: ScaledNetwork) -> Parameters:
 
 
 def _whitening(net: ScaledNetwork, rows: Dataset) -> Floats:
-    """The same for class weights, which need a matrix because the centres overlap."""
+    """A change of variables that does for class weights what `_units` does for the rest.
+
+    It is a matrix because the centres overlap.
+    """
     _, design, _ = linearise(net, rows.sample(3000, np.random.default_rng(0)))
     gram = design.T @ design
     curvatures, directions = np.linalg.eigh(gram)
@@ -99,8 +102,6 @@ def _whitening(net: ScaledNetwork, rows: Dataset) -> Floats:
 
 
 def _box(net: ScaledNetwork, rows: Dataset) -> list[tuple[Parameters, int]]:
-    """Lower and upper limits. Centres stay near the data, as far ones cost fixed point its bits."""
-    points = rows.inputs @ net.axes
-    margin = 0.24 * np.ptp(points, axis=0)
-    sides = ((points.min(axis=0) - margin, -1), (points.max(axis=0) + margin, 1))
+    """The lower limits of the parameters, then the upper, each with its sign."""
+    sides = zip(center_limits(rows.inputs @ net.axes), (-1, 1), strict=True)
     return [({"centers": edge, "weights": np.array(sign * np.inf)}, sign) for edge, sign in sides]

@@ -11,7 +11,7 @@ from rbfgen.train.growth import grow
 from rbfgen.train.scaled_network import Family, ScaledNetwork
 from rbfgen.train.settings import Settings
 
-_ROWS_PER_CLUSTER = 200
+_ROWS_PER_CLUSTER = 200  # places a mean to 7 % of its cluster's spread
 # Restarts and late rounds matter for a few clusters; among many, luck averages out.
 _CELLS_FOR_RESTARTS = 1_000_000
 

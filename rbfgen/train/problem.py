@@ -14,6 +14,7 @@ from rbfgen.model.limits import MAX_INPUTS, MAX_OUTPUTS, check_count
 from rbfgen.model.ranges import with_input_ranges
 from rbfgen.model.window import Window
 from rbfgen.train.dataset import Dataset
+from rbfgen.train.learned_curves import in_raw_units
 from rbfgen.train.scaled_network import ScaledNetwork
 from rbfgen.train.settings import MAX_TRAINED_CENTERS, Settings
 
@@ -210,7 +211,7 @@ class Problem:
             projection[self.varying] = net.axes * common
             slots = np.eye(family.n_axes)
         else:
-            scale[self.varying] = net.axes @ common / self.spread
+            scale[self.varying] = net.axes @ (common * net.used_axes) / self.spread
             slots = np.eye(len(scale))[self.varying[net.axes.argmax(axis=0)]]
         if family.layout == "per_input":
             inverse_widths = inverse_widths @ slots
@@ -220,7 +221,12 @@ class Problem:
         return Network(
             inputs=self.inputs,
             layer=Layer(
-                self.offset, scale, (net.centers * common) @ slots, inverse_widths, projection
+                self.offset,
+                scale,
+                (net.centers * common) @ slots,
+                inverse_widths,
+                projection,
+                self._curves_of(net),
             ),
             weights=weights[:size],
             bias=bias,
@@ -230,6 +236,16 @@ class Problem:
             linear=linear,
             window=examples.window,
         )
+
+    def _curves_of(self, net: ScaledNetwork) -> Curves:
+        """The table's own, and on other inputs those that the network has learned."""
+        curves = list(self.input_curves or [None] * len(self.inputs))
+        for axis in np.flatnonzero(net.curved_axes):
+            index = self.varying[axis]
+            curves[index] = in_raw_units(
+                net.curves[axis], self.offset[index], self.spread[axis], self.inputs[index].accepted
+            )
+        return tuple(curves)
 
 
 def _merge_repeats(examples: Examples) -> tuple[Ints, Floats]:

@@ -10,6 +10,7 @@ from rbfgen.model.layer import WidthLayout
 from rbfgen.train.inputs import count_idle, with_strongest_axes
 from rbfgen.train.least_squares import solve_weights
 from rbfgen.train.objective import ridge_of
+from rbfgen.train.prices import dense_cycles
 from rbfgen.train.scaled_network import Family, ScaledNetwork
 from rbfgen.train.search import Search, progress
 from rbfgen.train.sizing import fit_size, polish, swap_centers
@@ -19,14 +20,18 @@ from rbfgen.train.trials import (
     WIDEST_TIE,
     Trial,
     most_accurate,
-    rough_cycles,
     stalled,
 )
 
-_FINAL_ROWS = 60_000
-_FINAL_STARTS = 3
+# These two limit the time of the last fit, which starts from the best folds' networks.
+FINAL_ROWS = 60_000
+FINAL_STARTS = 3
+# Empirical. A table of few rows may be a calibration, and on a handful the priors outweigh it.
 _FEW_ROWS, _HANDFUL = 1000, 40
-_HARMLESS_REACH = 30.0  # an input's range, in widths
+_MIN_BEATEN_SIZE = 6  # smaller networks say little about their kind
+_HOPELESS = 1.5  # times a rival's loss; stronger priors and fewer inputs seldom win back so much
+_WITHIN_REACH = 1.15  # times the best loss
+_HARMLESS_REACH = 30.0  # an input's range, in widths, that q15 resolves with ease
 
 
 @dataclass
@@ -41,9 +46,13 @@ class _Path:
 class RefinedSearch(Search):
     """Each fold chooses its own inputs, so that its held-out rows have no say in the choice."""
 
+    rivals: Sequence[Trial] = ()  # of another kind, which has been searched to its end
+
     def run(self) -> list[Trial]:
         families = [family for axes in self.views() for family in self._families(axes)]
         trials = self._climb([self._empty(family) for family in families])
+        if trials and self._is_outclassed(most_accurate(trials), np.inf):
+            return trials
         if trials:
             trials += self._with_stronger_priors(self.choose(trials))
         if self._may_drop:
@@ -63,14 +72,14 @@ class RefinedSearch(Search):
 
     def regularised(self, trial: Trial, net: ScaledNetwork, excess: float) -> Trial:
         """Rounding errors grow with the weights, and with the range measured in widths."""
-        reach = float((net.inverse_widths * np.ptp(self.rows.inputs @ net.axes, axis=0)).max())
+        reach = float((net.inverse_widths * np.ptp(net.points(self.rows.inputs), axis=0)).max())
         narrow = reach > _HARMLESS_REACH and not trial.family.fixed_widths
         factor = 1.5 if narrow else float(np.clip(2 * excess**2, 3, 30))
         most = max(_HARMLESS_REACH, reach / min(1.2 * excess, 3)) if narrow else reach
         nets = [
             start.with_family(
                 prior_strength=factor * start.family.prior_strength,
-                max_inverse_widths=most / np.ptp(self.rows.inputs @ start.axes, axis=0),
+                max_inverse_widths=most / np.ptp(start.points(self.rows.inputs), axis=0),
             )
             for start in trial.nets
         ]
@@ -78,11 +87,11 @@ class RefinedSearch(Search):
 
     def finish(self, trial: Trial) -> ScaledNetwork:
         progress.info("fitting %d centres to all rows", trial.size)
-        rows = self.rows.sample(_FINAL_ROWS, self.rng)
+        rows = self.rows.sample(FINAL_ROWS, self.rng)
         noise = float(np.median([net.noise for net in trial.nets]))
         starts = [replace(net, noise=noise) for net in trial.nets]
         starts = sorted(starts, key=lambda start: rows.losses(start.sums(rows.inputs)).mean())
-        tasks = [(start, rows, trial.size, self.settings) for start in starts[:_FINAL_STARTS]]
+        tasks = [(start, rows, trial.size, self.settings) for start in starts[:FINAL_STARTS]]
         net = min(self.in_parallel(polish, tasks), key=lambda net: net.objective)
         loss = rows.losses(net.sums(rows.inputs)).mean()
         if len(rows) <= _HANDFUL and trial.family.prior_strength > 1 and loss > 1.5 * trial.loss:
@@ -98,9 +107,8 @@ class RefinedSearch(Search):
         if rows.classify:
             return net
         ridge = ridge_of(starts[0], rows)
-        if (
-            trial.family.ridge is None
-        ):  # the centres were refined for this balance of fit and weight
+        if trial.family.ridge is None:
+            # Keep the balance of misfit and penalty for which the centres were refined.
             ridge *= len(self.rows) / len(rows)
         return replace(net, weights=solve_weights(net, self.rows, ridge))
 
@@ -122,8 +130,11 @@ class RefinedSearch(Search):
         """A linear term can be worth several centres where few fit the budget, or the table. A
         sensor's curve is often near a line, and keeps its slope past the last calibrated point."""
         settings = self.settings
-        if settings.has_budget and family.layout != "per_center" and self.max_centers(family) < 32:
-            return True
+        if settings.has_budget:
+            if family.layout == "per_center":
+                return False
+            if 0 < self.max_centers(family) < 32:
+                return True
         is_free = not self.wanted and settings.sigma == "auto"
         return is_free and not self.rows.classify and len(self.rows) <= _FEW_ROWS
 
@@ -138,17 +149,25 @@ class RefinedSearch(Search):
         trials: list[Trial] = []
         while paths := [path for path in paths if path.sizes]:
             n_sums = self.rows.n_sums
-            costs = [sum(rough_cycles(p.nets[0].family, p.sizes[0], n_sums)) for p in paths]
+            costs = [sum(dense_cycles(p.nets[0].family, p.sizes[0], n_sums)) for p in paths]
             due = [path for path, cost in zip(paths, costs, strict=True) if cost < 1.3 * min(costs)]
             reached = self._fit_all([(path.nets, path.sizes.pop(0)) for path in due])
             trials += reached
             for path, latest in zip(due, reached, strict=True):
                 rival = most_accurate([t for t in trials if t.cost <= 1.1 * latest.cost])
-                beaten = latest.size >= 6 and rival.kind != latest.kind
+                is_judged = latest.size >= _MIN_BEATEN_SIZE
+                beaten = is_judged and rival.kind != latest.kind
+                is_hopeless = is_judged and self._is_outclassed(latest, latest.cost)
                 path.nets, path.defeats = latest.nets, path.defeats + 1 if beaten else 0
-                if not self.wanted and (path.defeats >= 3 or stalled(trials, latest)):
+                if not self.wanted and (
+                    is_hopeless or path.defeats >= 3 or stalled(trials, latest)
+                ):
                     path.sizes.clear()
         return [trial for trial in trials if trial.size >= self.wanted]
+
+    def _is_outclassed(self, trial: Trial, cost: float) -> bool:
+        """Whether a rival of at most this cost is too far ahead to be caught."""
+        return any(r.cost <= cost and _HOPELESS * r.loss < trial.loss for r in self.rivals)
 
     def _rungs(self, family: Family) -> list[int]:
         sizes = self.sizes(family)
@@ -171,13 +190,15 @@ class RefinedSearch(Search):
             for start, fold in zip(starts, self.folds, strict=True)
         ]
         nets = iter(self.in_parallel(fit_size, tasks))
-        trials = []
-        for _, size in orders:
-            fitted = [next(nets) for _ in self.folds]
-            pairs = zip(fitted, self.folds, strict=True)
-            sums = np.vstack([net.sums(fold.held_out.inputs) for net, fold in pairs])
-            trials.append(self.reported(self.scored(size, fitted, sums)))
-        return trials
+        return [
+            self.reported(self.validated(size, [next(nets) for _ in self.folds]))
+            for _, size in orders
+        ]
+
+    def validated(self, size: int, nets: Sequence[ScaledNetwork]) -> Trial:
+        pairs = zip(nets, self.folds, strict=True)
+        sums = np.vstack([net.sums(fold.held_out.inputs) for net, fold in pairs])
+        return self.scored(size, nets, sums)
 
     def _with_stronger_priors(self, trial: Trial) -> list[Trial]:
         """The trial under stronger priors, for as long as validation prefers them."""
@@ -215,7 +236,7 @@ class RefinedSearch(Search):
             if again:
                 families = [trial.family for trial in _best_of_each_kind([narrower, *trials])[:2]]
                 found += self._climb([self._empty(family, like=narrower) for family in families])
-            trials = trials + found if self.settings.has_budget else found or trials
+            trials = trials + found
             if not again or self.choose(trials) not in found:
                 break
         return trials
@@ -238,7 +259,11 @@ class RefinedSearch(Search):
 
     def _trade_inputs(self, trials: list[Trial]) -> list[Trial]:
         """Give up the weakest inputs for as long as the centres that this buys make up for it."""
-        leads = _best_of_each_kind(trials)[:2] or [self._pilot()]
+        if self.rivals:  # which have made this trade already
+            best = most_accurate([*trials, *self.rivals]).loss
+            leads = [t for t in _best_of_each_kind(trials)[:1] if t.loss < _WITHIN_REACH * best]
+        else:
+            leads = _best_of_each_kind(trials)[:2] or [self._pilot()]
         found: list[Trial] = []
         for lead in filter(self._is_tight, leads):
             failures = 0

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from rbfgen.arrays import Array, Floats, map_chunks
+from rbfgen.arrays import Array, Bools, Floats, map_chunks
 from rbfgen.model import BASES, Layer
+from rbfgen.model.curve import Curves, through_curves
 from rbfgen.model.layer import WidthLayout
 
 
@@ -26,6 +27,8 @@ class Family:
     max_inverse_widths: Floats | float = np.inf  # by axis; what a number format can resolve
     width_factor: float = 1.0  # classic: the width, in spacings of the centres
     sharpness: float = 1.0  # classic: turns least-squares scores into those of a softmax
+    sparse: bool = False  # centres use only some axes and feed only some sums; axes are all inputs
+    usual_curves: Curves = ()  # sparse: what each input's curve is drawn towards, or None
 
     @property
     def n_axes(self) -> int:
@@ -34,7 +37,7 @@ class Family:
     @property
     def kind(self) -> tuple[str, bool, int]:
         """What decides the cost of each centre."""
-        return self.layout, self.linear, self.n_axes
+        return "sparse" if self.sparse else self.layout, self.linear, self.n_axes
 
     @property
     def n_tail(self) -> int:
@@ -52,10 +55,11 @@ class ScaledNetwork:
     centers: Floats
     by_axis: Floats  # (1, axes)
     by_center: Floats  # (centres, 1)
-    by_both: Floats  # (centres, axes)
+    by_both: Floats  # (centres, axes); -inf where a sparse centre has no term
     weights: Floats  # (centres + tail, sums)
     noise: float = 0.25  # the variance left unexplained
     objective: float = np.inf
+    curves: Curves = ()  # by axis
 
     @classmethod
     def placed(
@@ -88,6 +92,30 @@ class ScaledNetwork:
         return np.exp(self.by_axis + self.by_center + self.by_both)
 
     @cached_property
+    def terms(self) -> Bools:
+        """The axes that each centre uses."""
+        return np.isfinite(self.by_both)
+
+    @cached_property
+    def links(self) -> Bools:
+        """The weights that a sparse network has. It always has its biases."""
+        links = np.asarray(self.weights != 0)
+        links[-1] = True
+        return links
+
+    @cached_property
+    def used_axes(self) -> Bools:
+        linear = self.links[len(self) : -1].any(axis=1) if self.family.linear else False
+        return np.asarray(self.terms.any(axis=0) | linear)
+
+    @cached_property
+    def curved_axes(self) -> Bools:
+        return np.asarray(self.used_axes & ([bool(curve) for curve in self.curves] or False))
+
+    def points(self, inputs: Floats) -> Floats:
+        return through_curves(self.curves, inputs @ self.axes)
+
+    @cached_property
     def layer(self) -> Layer:
         """Takes points along the axes."""
         count = self.family.n_axes
@@ -95,7 +123,7 @@ class ScaledNetwork:
 
     def design(self, inputs: Floats) -> Floats:
         """What each weight multiplies: shape (rows, centres + tail)."""
-        points = inputs @ self.axes
+        points = self.points(inputs)
         distances = self.layer.squared_distances(points)
         if self.family.basis == "gaussian":  # as good as zero, and products never turn subnormal
             np.minimum(distances, 140, out=distances)

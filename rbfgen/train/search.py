@@ -22,7 +22,7 @@ from rbfgen.train.trials import LADDER, Trial, Validated, cheapest_good, most_ac
 progress = logging.getLogger("rbfgen.train")
 Result = TypeVar("Result")
 
-_SEARCH_ROWS = 15_000
+_SEARCH_ROWS = 15_000  # limits the time; it leaves about 50 rows for each of the most centres
 _SEARCH_ROWS_OF_A_LOG = 5000  # every fold is fitted, and neighbouring rows add little
 
 
@@ -135,6 +135,6 @@ class Search(ABC):
         error = trial.loss if self.rows.classify else np.sqrt(trial.loss)
         progress.info(
             "centres: %d, axes: %d, widths: %s, validation loss: %.4f",
-            *(trial.size, trial.family.n_axes, trial.family.layout.replace("_", " "), error),
+            *(trial.size, trial.family.n_axes, trial.kind[0].replace("_", " "), error),
         )
         return trial

@@ -11,9 +11,9 @@ from rbfgen.train.placement import place_centers, widths_by_rule
 from rbfgen.train.scaled_network import Family, ScaledNetwork
 from rbfgen.train.settings import Settings
 
-_STEPS = 100
-_SWAPS = 4
-_FEW_AXES = 3
+_STEPS = 100  # of L-BFGS at each size; the next size carries on from there
+_SWAPS = 4  # a limit on time, as each costs three such refinements
+_FEW_AXES = 3  # along more, an even spread of centres is too thin to find ripples
 # Arithmetic for one refinement, in units of about a nanosecond. Large fits take fewer steps.
 _WORK = 2e9
 

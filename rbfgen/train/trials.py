@@ -9,25 +9,17 @@ import numpy as np
 from rbfgen.arrays import Floats, Ints
 from rbfgen.model.provenance import HeldOut
 from rbfgen.train.dataset import Dataset, Fold
+from rbfgen.train.prices import rough_cycles
 from rbfgen.train.scaled_network import Family, ScaledNetwork
 
 # Multiples of 4 suit the kernels, which take centres a few at a time.
 LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 
-# Shares of the squared error. Another local minimum alone moves it by the first; and however
-# noisy validation is, a smaller network is not worth more than the second.
+# Two losses tie if they differ by less than a standard error, held within these shares. A fit
+# that ends in another local minimum differs by about 4 %. And however noisy validation is, a
+# cheaper network is not worth more than 10 %, which is 5 % of the RMSE.
 NARROWEST_TIE, WIDEST_TIE = 0.04, 0.1
 _MOSTLY_NOISE = 0.3  # a validation R² below this may be luck
-
-
-def rough_cycles(family: Family, size: int, n_sums: int) -> tuple[float, float]:
-    """A call's fixed cost and its centres' cost. They only rank candidates and start searches."""
-    per_axis, per_center = {"shared": (3.4, 15), "per_center": (3.4, 20), "per_input": (6.5, 15)}[
-        family.layout
-    ]
-    products = family.axes.size * bool(family.projection) + family.n_tail * n_sums
-    fixed = 60 + 20 * np.count_nonzero(family.axes.any(axis=1)) + 3.3 * products
-    return float(fixed), size * (per_axis * family.n_axes + per_center + 3.3 * n_sums)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +85,9 @@ class Trial(Validated):
     def kind(self) -> tuple[str, bool, int]:
         return self.family.kind
 
-    @property
+    @cached_property
     def cost(self) -> float:
-        return sum(rough_cycles(self.family, self.size, self.held_out.n_sums))
+        return float(np.mean([rough_cycles(net) for net in self.nets]))
 
 
 def most_accurate(trials: Sequence[Trial]) -> Trial:
