@@ -12,6 +12,7 @@ _HOMES = {
     "Learner": "rbfgen.model.learning",
     "LearningRule": "rbfgen.model.learning",
     "Network": "rbfgen.model",
+    "RBFAnomalyDetector": "rbfgen.train",
     "RBFClassifier": "rbfgen.train",
     "RBFRegressor": "rbfgen.train",
     "TrainingWarning": "rbfgen.errors",

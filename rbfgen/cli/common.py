@@ -3,11 +3,14 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rbfgen.targets import TARGETS
+
+if TYPE_CHECKING:
+    from rbfgen.model import Network
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -43,3 +46,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     with console.capture() as captured:
         console.print(table)
     click.echo(captured.get(), nl=False)  # unlike rich, click copes with an ASCII locale
+
+
+def error_base(network: "Network") -> str:
+    """What an output's error is a share of."""
+    return "the threshold, or of a larger score" if network.anomaly else "its range"

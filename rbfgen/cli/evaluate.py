@@ -1,6 +1,7 @@
 """rbfgen evaluate"""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -26,7 +27,7 @@ from rbfgen.model import Classes, Network, load, metrics, series
 from rbfgen.model.limits import MAX_OUTPUTS
 from rbfgen.model.specification import ErrorLimit, error_limits
 from rbfgen.table import ModelData, ReadOptions, read_model_data
-from rbfgen.table.prediction import Answers, chip_answers
+from rbfgen.table.prediction import Answers, chip_alarms, chip_answers
 from rbfgen.table.spelling import shown
 from rbfgen.table.table import listed
 
@@ -66,17 +67,21 @@ def command(
     The figures are those that the chip gets. A refused row is a wrong one for a classifier; for a
     regressor it counts with the answer for the nearest accepted input.
 
-    A regressor gets RMSE, R² and worst error; a classifier, accuracy and a confusion matrix. A
+    A regressor gets RMSE, R² and worst error; a classifier, accuracy and a confusion matrix; an
+    anomaly model, the share of rows that it flags. A
     time-series model is scored one step ahead and over a free run on its own outputs, each beside
     repeating the last measured value.
     """
     network = load(model)
-    if (max_error and network.classes) or (min_accuracy and not network.classes):
+    if (max_error and network.head != "regression") or (min_accuracy and not network.classes):
         raise InputError("--max-error is for a regressor, and --min-accuracy for a classifier.")
     names = network.output_names
     limits = error_limits(by_column("--max-error", "[COL=]E", max_error, names, str), names)
     least_share = _share(min_accuracy or "0")
-    table = read_model_data(data, network, reading=reading)
+    table = read_model_data(data, network, reading=reading, with_outputs=not network.anomaly)
+    if table.y is None and network.detects_anomalies and not min_accuracy:
+        _count_alarms(network, table, as_json)
+        return
     if table.y is None:
         raise InputError(
             f"{data[0]} has no true values to compare with: it needs "
@@ -104,6 +109,24 @@ def command(
             raise CheckFailed("\n  ".join(misses))
     elif result["accuracy"] < least_share:
         raise CheckFailed(f"the accuracy is {result['accuracy']:.2%}, below {least_share:.2%}.")
+
+
+def _count_alarms(network: Network, table: ModelData, as_json: bool) -> None:
+    for note in table.notes:
+        say(note)
+    is_alarm = chip_alarms(network, chip_answers(network, table))
+    culprits = Counter(np.array(network.input_names)[network.blame(table.X[is_alarm])].tolist())
+    result = {"rows": len(is_alarm), "refused": 0, "flagged": float(is_alarm.mean())}
+    if as_json:
+        print_json(
+            result | {"outputs": network.output_names, "blame": dict(culprits.most_common())}
+        )
+        return
+    click.echo(f"Flagged {100 * is_alarm.mean():.2f} % ({is_alarm.sum():,} of {_rows(result)})")
+    if culprits:
+        click.echo()
+        counts = [[_printable(name), count] for name, count in culprits.most_common()]
+        print_table(["most to blame", "rows"], counts)
 
 
 def _share(text: str) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 import numpy as np
 
-from rbfgen.cli.common import FOLDER, json_option, model_argument, print_json, say
+from rbfgen.cli.common import FOLDER, error_base, json_option, model_argument, print_json, say
 from rbfgen.cli.export_options import ExportFlags, export_options
 from rbfgen.emit import Generated, export_files
 from rbfgen.emit.packages import LAYOUTS
@@ -85,7 +85,7 @@ def accuracy_json(generated: Generated) -> dict[str, Any]:
         "precision": program.precision,
         "max_error": accuracy.max_error.tolist(),
     }
-    if program.network.classes:
+    if accuracy.changed_labels is not None:
         result["changed_labels"] = accuracy.changed_labels
     if program.integer_port:
         by_key = {"input_scales": program.input_scales, "output_scales": program.output_scales}
@@ -117,7 +117,7 @@ def describe_accuracy(generated: Generated) -> None:
         if bound is not None:
             errors["guaranteed bound"] = bound[index]
         parts = [
-            f"{what} {at_least(e)} ({100 * e / column.span:.2g}% of its range)"
+            f"{what} {at_least(e)} ({100 * e / column.span:.2g}% of {error_base(program.network)})"
             for what, e in errors.items()
         ]
         click.echo(f"{column.name}: {'; '.join(parts)}")

@@ -86,7 +86,12 @@ _OPTIONS = {
         type=float,
         help=f"For rls: the forgetting factor. Default: {LearningRule.forgetting}.",
     ),
-    "grow": click.option("--grow", type=int, metavar="N", help="For nlms: room for N new centres."),
+    "grow": click.option(
+        "--grow",
+        type=int,
+        metavar="N",
+        help="For learn: room for N new centres or taught examples.",
+    ),
 }
 
 

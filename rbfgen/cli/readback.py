@@ -21,7 +21,10 @@ def command(model: Path, state: BinaryIO, header: Path, output: Path, as_json: b
     check_destination(output, model, header)
     learned = readback(load(model), header, state.read(MAX_STATE_BYTES))
     learned.save(output)
+    taught = len(learned.novelty_layer.taught) if learned.novelty_layer else 0
     if as_json:
-        print_json({"file": str(output), "centers": learned.n_centers})
+        print_json({"file": str(output), "centers": learned.n_centers, "examples": taught})
+    elif taught:
+        click.echo(f"Wrote {output} ({taught} taught examples)")
     else:
         click.echo(f"Wrote {output} ({learned.n_centers} centres)")

@@ -21,6 +21,7 @@ from rbfgen.model.storage import check_destination
 from rbfgen.model.window import framing_of
 from rbfgen.table import ReadOptions, read_training_data
 from rbfgen.train import Examples, Settings, train
+from rbfgen.train.anomaly import SCORE_NAME
 from rbfgen.train.settings import CHOICES, WIDTH_RULES
 
 
@@ -40,7 +41,18 @@ class _Word(click.Choice[str]):
 @click.option("--predict", multiple=True, metavar="COL", help="An output; by default the last.")
 @click.option("--features", multiple=True, metavar="COL,...", help="Use only these inputs.")
 @click.option("--ignore", multiple=True, metavar="COL", help="Leave this column out.")
-@click.option("--task", type=click.Choice(["auto", "regression", "classification"]), default="auto")
+@click.option(
+    "--task",
+    type=click.Choice(["auto", "regression", "classification", "anomaly"]),
+    default="auto",
+    help="With anomaly, every row is normal and there is no output.",
+)
+@click.option(
+    "--false-alarms",
+    type=float,
+    metavar="SHARE",
+    help="Of normal rows: for an anomaly model (default 0.01), or the rarer of two classes.",
+)
 @click.option("--weight", metavar="COL", help="The column that says how much each row counts.")
 @click.option("--balanced", is_flag=True, help="Count every class the same, however rare.")
 @click.option(
@@ -134,7 +146,7 @@ def command(
         say(f"Channels: {', '.join(table.window.channel_names)}")
     else:
         say(f"Inputs: {', '.join(table.input_names)}")
-    say(f"Outputs: {', '.join(table.output_names)} ({table.task})")
+    say(f"Outputs: {', '.join(table.output_names) or SCORE_NAME} ({table.task})")
     for note in table.notes:
         say(note)
     classify = table.task == "classification"

@@ -108,8 +108,8 @@ def describe(network: Network, summary: Summary, n_rows: int, output: Path) -> d
         "rows": n_rows,
         "inputs": network.input_names,
         "outputs": network.output_names,
-        "task": "classification" if network.classes else "regression",
-        "centers": network.n_centers,
+        "task": "classification" if network.classes else network.head,
+        "centers": network.ellipsoids.n_centers if network.anomaly else network.n_centers,
         "basis": network.basis,
         "widths": network.layer.width_layout,
         **dataclasses.asdict(summary),
@@ -130,6 +130,10 @@ def _titled_scores(result: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{100 * share:.2f} %"
+
+
 def print_summary(result: dict[str, Any]) -> None:
     widths = {
         "shared": "shared widths",
@@ -137,8 +141,10 @@ def print_summary(result: dict[str, Any]) -> None:
         "per_input": "a width per centre and input",
     }[result["widths"]]
     centers = f"{result['centers']} {result['basis']} centre{'s' * (result['centers'] > 1)}"
-    rows = f"{result['rows']:,} {'windows' if 'window' in result else 'rows'}"
     shape = f"{centers}, {widths}" if result["centers"] else "a linear model"
+    if result["task"] == "anomaly":
+        shape = f"an anomaly model of {result['centers']} ellipsoid{'s' * (result['centers'] > 1)}"
+    rows = f"{result['rows']:,} {'windows' if 'window' in result else 'rows'}"
     click.echo(f"Wrote {result['model']}: {shape}, from {rows}.")
     if "window" in result:
         click.echo(f"Its inputs are these features of {result['window']:,} samples:")
@@ -147,9 +153,21 @@ def print_summary(result: dict[str, Any]) -> None:
         click.echo(f"Unused inputs, which keep their slots: {', '.join(result['dropped_inputs'])}")
     click.echo()
     parts = ("training", "validation")
-    if result["task"] == "classification":
-        shares = [f"{100 * result[part]['accuracy']:.2f} %" for part in parts]
-        print_table(["", *parts], [["accuracy", *shares]])
+    if result["task"] != "regression":
+        rare = result["validation"].get("rare_class")
+        titles = {
+            "accuracy": "accuracy",
+            "flagged": "false alarms",
+            "recall": f"recall of {rare!r}",
+        }
+        print_table(
+            ["", *parts],
+            [
+                [title, *(_percent(result[part].get(key)) for part in parts)]
+                for key, title in titles.items()
+                if key in result["validation"]
+            ],
+        )
     else:
         keys = ("rmse", "worst_error", "r2")
         print_table(

@@ -8,6 +8,7 @@ import numpy as np
 from rbfgen.cli.common import (
     FILE,
     FOLDER,
+    error_base,
     json_option,
     model_argument,
     print_json,
@@ -133,7 +134,7 @@ def _describe(verdict: Verdict) -> None:
     if verdict.changed_labels is not None:
         click.echo(f"Labels changed: {verdict.changed_labels:.2%} of {rows}")
     for column, error in zip(generated.program.network.outputs, verdict.max_error, strict=False):
-        share = f"{100 * error / column.span:.2g}% of its range"
+        share = f"{100 * error / column.span:.2g}% of {error_base(generated.program.network)}"
         click.echo(f"{column.name}: largest error {error:.3g} ({share}) on {rows}")
     if verdict.costs:
         _describe_costs(verdict)

@@ -10,7 +10,7 @@ import numpy as np
 
 from rbfgen import __version__
 from rbfgen.emit.block import ParameterBlock, shape_of
-from rbfgen.emit.features import Extras, check_features, needs_float32
+from rbfgen.emit.features import Extras, check_features, features_of, needs_float32
 from rbfgen.emit.options import ExportOptions
 from rbfgen.emit.record import CompiledCode, Record
 from rbfgen.emit.render import parameter_block, render
@@ -25,6 +25,7 @@ from rbfgen.lower import (
     measure_accuracy,
     probe_rows,
 )
+from rbfgen.lower.anomaly import lower_anomaly
 from rbfgen.model import Network
 from rbfgen.portable import same_on_every_cpu
 from rbfgen.targets import find_target
@@ -113,7 +114,11 @@ def _precisions(network: Network, options: ExportOptions) -> list[str]:
     """Those to try, fastest first."""
     if options.precision != "auto":
         return [options.precision]
-    if network.basis != "gaussian" or options.exp in ("poly", "libm") or needs_float32(options):
+    if (
+        network.basis != "gaussian"
+        or options.exp in ("poly", "libm")
+        or needs_float32(network, options)
+    ):
         return ["float32"]
     target = find_target(options.target)
     if target.vector_floats > 1:
@@ -125,7 +130,7 @@ def _precisions(network: Network, options: ExportOptions) -> list[str]:
 def _generate(
     network: Network, options: ExportOptions, precision: str, compiled: Choices | None = None
 ) -> Generated:
-    learns = "learn" in options.features
+    learns = "learn" in features_of(network, options)
     ranges = accepted_ranges(network, options.ranges, drifts=learns)
     choices = compiled or Choices(headroom="params" in options.features)
     request = Request(
@@ -138,7 +143,8 @@ def _generate(
         plain_basis=learns or "gradient" in options.features,
         choices=choices,
     )
-    program = FORMATS[precision].lower(request)
+    format = FORMATS[precision]
+    program = lower_anomaly(format, request) if network.anomaly else format.lower(request)
     # These probes are not the ones that lowering tuned itself on.
     rows = (
         probe_rows(network, ranges, seed=2)
@@ -156,8 +162,8 @@ def _generate(
 def _too_inexact(program: Program, accuracy: Accuracy, tolerance: float) -> str:
     network = program.network
     spans = np.array([column.span for column in network.outputs])
-    if network.classes:
-        fault = f"changes {accuracy.figure:.2%} of the labels"
+    if accuracy.changed_labels is not None:
+        fault = f"changes {accuracy.figure:.2%} of the {'alarms' if network.anomaly else 'labels'}"
     else:
         worst = int(np.argmax(accuracy.max_error / spans))
         fault = (
@@ -180,6 +186,8 @@ def _remedy(program: Program, accuracy: Accuracy, tolerance: float) -> str:
                 f"A C float cannot resolve {column.name!r}, which varies little beside its size: "
                 "subtract a constant from it and train again."
             )
+    if network.anomaly:
+        return "Use --precision float32." if program.integer_port else "Raise --tolerance."
     if program.integer_port and not network.classes:
         coarse = 0.5 / program.output_scales > tolerance * spans / 2
         if coarse.any():

@@ -22,7 +22,8 @@ def remarks(generated: Generated, earlier: Record | None) -> Iterator[str]:
             f"with: {shlex.join(dropped)}"
         )
     layer = program.network.novelty_layer
-    if generated.extras.novelty and layer and covers_box(layer, program.ranges.inputs):
+    asked = "novelty" in generated.options.features
+    if asked and layer and covers_box(layer, program.ranges.inputs):
         yield (
             "No accepted input can pass the novelty threshold, so novelty tells no more than "
             "the range check does. Only --range can catch a faulty sensor here."

@@ -8,7 +8,7 @@ from rbfgen import __version__
 from rbfgen.emit.block import ParameterBlock, code_signature
 from rbfgen.emit.columns import channel_macros, input_views, output_views
 from rbfgen.emit.environment import environment
-from rbfgen.emit.features import Extras, feature_context, selftest_tables
+from rbfgen.emit.features import Extras, feature_context, features_of, selftest_tables
 from rbfgen.emit.options import ExportOptions
 from rbfgen.emit.record import Record
 from rbfgen.emit.tables import TableView
@@ -69,7 +69,7 @@ def source_context(program: Program, options: ExportOptions, extras: Extras) -> 
         "NAME": options.name.upper(),
         "banner": f"{MARK}: export the model again.",
         "options": options,
-        "features": (*program.front_end.functions, *options.features),
+        "features": (*program.front_end.functions, *features_of(network, options)),
         "network": network,
         "program": program,
         "body": program.body,
@@ -95,9 +95,8 @@ def source_context(program: Program, options: ExportOptions, extras: Extras) -> 
         "unroll_outputs": unroll(network.n_sums, 12, 24, evenly=True),
         **feature_context(extras),
     }
-    context |= BODY_CONTEXTS[program.body.template](program, path, target, extras.novelty)
-    learned = extras.learning.tables() if extras.learning else []
-    context["feature_tables"] = [TableView(table, options.name) for table in learned]
+    context |= BODY_CONTEXTS[program.body.template](program, path, target)
+    context["feature_tables"] = [TableView(table, options.name) for table in extras.tables()]
     context["tables"] = [view for layer in context["layers"] for view in layer.tables]
     context["tables"] += context["feature_tables"]
     return context
@@ -106,9 +105,10 @@ def source_context(program: Program, options: ExportOptions, extras: Extras) -> 
 def _header_context(program: Program, options: ExportOptions, accuracy: Accuracy) -> dict[str, Any]:
     network, prefix = program.network, options.name.upper()
     labels = network.classes.labels if network.classes else ()
+    kind = "An anomaly model" if network.anomaly else "A radial-basis-function network"
     return {
         "summary": (
-            f"A radial-basis-function network of {program.body.description}, in "
+            f"{kind} of {program.body.description}, in "
             f"{program.precision}, for the target {options.target}. "
             f"Written by rbfgen {__version__}."
         ),

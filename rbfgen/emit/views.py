@@ -10,7 +10,6 @@ from rbfgen.emit.tables import TableView
 from rbfgen.emit.unrolling import Unrolling, unroll
 from rbfgen.lower import Program
 from rbfgen.lower.layer import ChipLayer
-from rbfgen.lower.novelty import Novelty
 from rbfgen.lower.ports import InputStage
 from rbfgen.lower.tables import ConstTable, TableRow
 from rbfgen.lower.tiling import Tiling
@@ -26,7 +25,7 @@ class Kernel(NamedTuple):
 
 @dataclass(frozen=True)
 class PathView:
-    """A path from the caller's inputs, with its own parameters: the model's, or novelty's."""
+    """The path from the caller's inputs, with its parameters."""
 
     name: str  # the prefix of its symbols
     inputs: Sequence[InputStage]  # for each port
@@ -103,9 +102,7 @@ class LayerView(PathView):
         return unroll(turns, steps * self.tiling.lanes + 2, budget if self.unrolls else 0)
 
 
-def centers_context(
-    program: Program, path: PathView, target: Target, novelty: Novelty | None
-) -> dict[str, Any]:
+def centers_context(program: Program, path: PathView, target: Target) -> dict[str, Any]:
     """What templates/centers needs, and the features that work on the centres."""
     body, format = program.body.centers("this template"), program.format
     lanes, n_weights = body.tiling.lanes, body.weights.shape[1]
@@ -121,26 +118,10 @@ def centers_context(
         tiling=body.tiling,
         tile_words=body.tile_words,
     )
-    layers = [layer]
-    if novelty:
-        chip, name = novelty.layer, f"{path.name}_novelty"
-        words = lanes * chip.distances.first_rows["weights"]
-        layers.append(
-            LayerView(
-                name,
-                chip.inputs,
-                novelty.tables(),
-                path.unrolls,
-                False,
-                chip,
-                novelty.tiling,
-                words,
-            )
-        )
     budget = 100 if path.unrolls else 0
     return {
         "layer": layer,
-        "layers": layers,
+        "layers": [layer],
         "kernels": [Kernel(name, format.kernels[name]) for name in kernels],
         # A kernel that takes the basis of all lanes at once gives the others its signature.
         "has_bases": "dsp" in kernels or ("vfp" in kernels and lanes > 1),
@@ -164,5 +145,10 @@ def _padded(table: ConstTable, lanes: int) -> ConstTable:
     return replace(table, rows=[*table.rows, TableRow(room, ["room for the last vector load"])])
 
 
+def anomaly_context(program: Program, path: PathView, target: Target) -> dict[str, Any]:
+    """All of its tables and stages are those of the novelty feature."""
+    return {"layers": []}
+
+
 # For each body's folder of templates, what it adds to their context.
-BODY_CONTEXTS = {"centers": centers_context, "sparse": centers_context}
+BODY_CONTEXTS = {"anomaly": anomaly_context, "centers": centers_context, "sparse": centers_context}

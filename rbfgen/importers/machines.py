@@ -46,7 +46,7 @@ def _require_gaussian(machine: Any, space: Space) -> None:
 
 def _classes(svm: Any) -> Classes | None:
     if isinstance(svm, OneClassSVM):
-        return Classes("inlier", (-1, 1), "binary")
+        return Classes("inlier", (-1, 1), "binary", one_class=True)
     if not isinstance(svm, SVC | NuSVC):
         return None
     labels = tuple(svm.classes_)

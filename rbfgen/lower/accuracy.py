@@ -34,6 +34,8 @@ class Accuracy:
 
 def measure_accuracy(program: Program, rows: Floats) -> Accuracy:
     stage = program.ports[0].inputs
+    if program.network.anomaly:  # it answers for all rows, and they may well all be anomalies
+        rows = np.clip(rows[np.isfinite(rows).all(axis=1)], *program.ranges.inputs.T)
     accepted = rows[input_statuses(to_float32(rows[:, stage.slots]), stage.limits) == OK]
     if not len(accepted):
         raise InputError(
@@ -46,11 +48,11 @@ def measure_accuracy(program: Program, rows: Floats) -> Accuracy:
         # An integer is taken as exact, but rounding an input to float is part of the error.
         raw = words / port.input_scales if port.is_exact else accepted
         result, exact = program.run(port, words), program.head.exact(program.network.sums(raw))
-        error = np.abs(result.outputs / port.output_scales - exact.outputs)
+        error = program.head.errors(result.outputs / port.output_scales, exact.outputs)
         errors.append(np.nan_to_num(error, nan=np.inf).max(axis=0))
         if exact.labels is not None:
             changed.append(float(np.mean(result.labels != exact.labels)))
-    refused = len(rows) - len(accepted)
+    refused = 0 if program.network.detects_anomalies else len(rows) - len(accepted)
     return Accuracy(
         program, len(accepted), refused, np.max(errors, axis=0), max(changed, default=None)
     )

@@ -6,10 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from rbfgen.arrays import Array, Floats
-from rbfgen.lower.interface import OK, OUT_OF_RANGE, Ranges, Result
+from rbfgen.arrays import Array, Floats, Ints
+from rbfgen.lower.interface import INVALID_INPUT, OK, OUT_OF_RANGE, Ranges, Result
 from rbfgen.lower.tables import ConstTable, TableField, numbers
 from rbfgen.model import Classes, Network
+
+_TINY_SUM = 1e-30
 
 
 class Head(ABC):
@@ -35,6 +37,14 @@ class Head(ABC):
     def exact(self, sums: Floats) -> Result:
         """What the C should give, from the float64 model's sums."""
         return self.finish(sums, self.limits, np.asarray)
+
+    def errors(self, outputs: Array, exact: Floats) -> Floats:
+        """Of the C's outputs, in raw units."""
+        return np.asarray(np.abs(outputs - exact))
+
+    def beyond_range(self, sums: Array, statuses: Ints) -> tuple[Array, Ints]:
+        """The sums and the inputs' statuses, once it has seen to inputs beyond their ranges."""
+        return sums, statuses
 
     @abstractmethod
     def error_scales(self, probes: Floats) -> Floats:
@@ -151,6 +161,16 @@ class Binary(Argmax):
     template = "binary"
 
 
+class OneClass(Binary):
+    """An input beyond its range is an outlier, which is the first class."""
+
+    def beyond_range(self, sums: Array, statuses: Ints) -> tuple[Array, Ints]:
+        is_outside = statuses == OUT_OF_RANGE
+        mirrored = -sums - (1 if sums.dtype.kind == "i" else _TINY_SUM)
+        turns = is_outside[statuses != INVALID_INPUT, None] & (sums >= 0)
+        return np.where(turns, mirrored, sums), np.where(is_outside, OK, statuses)
+
+
 class Vote(Argmax):
     """A sum for each pair of classes. A centre feeds only the sums of its own class."""
 
@@ -174,8 +194,42 @@ class Vote(Argmax):
         return [1] + [0] * (self.network.n_outputs - 1)
 
 
-_HEADS: dict[str, type[Head]] = {head.template: head for head in (Regression, Argmax, Binary, Vote)}
+class Alarm(Head):
+    """Its label is 1 for an anomaly, and 0 for a normal row."""
+
+    template = "anomaly"
+    verbs = ("novelty",)
+
+    def finish(
+        self, sums: Array, limits: Array | None, convert: Callable[[Array], Array]
+    ) -> Result:
+        return Result(convert(sums), np.full(len(sums), OK), (sums[:, 0] > 1).astype(np.int64))
+
+    def errors(self, outputs: Array, exact: Floats) -> Floats:
+        """Past the threshold they are shares of the score, which has no range."""
+        return np.asarray(np.abs(outputs - exact) / np.maximum(exact, 1))
+
+    def error_scales(self, probes: Floats) -> Floats:
+        return np.ones(1)
+
+    def clearance(self, sums: Floats) -> Floats:
+        return np.asarray(np.where(sums < 1, 1 - sums, 0))
+
+    def judge(self, max_error: Floats, changed_labels: float | None) -> float:
+        return (changed_labels or 0.0) if np.isfinite(max_error).all() else np.inf
+
+    def tables(
+        self, limits: Array | None, c_type: str, scaling: list[TableField]
+    ) -> list[ConstTable]:
+        return []
+
+
+_HEADS: dict[str, type[Head]] = {
+    head.template: head for head in (Regression, Argmax, Binary, Vote, Alarm)
+}
 
 
 def head_of(network: Network, ranges: Ranges) -> Head:
+    if network.classes and network.classes.one_class:
+        return OneClass(network, ranges)
     return _HEADS[network.head](network, ranges)

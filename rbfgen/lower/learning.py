@@ -57,8 +57,57 @@ class LearningNumbers(ABC):
         return None
 
 
+class State(ABC):
+    """What a chip learns into: an identity and a checksum, the saved members, then the scratch."""
+
+    @property
+    @abstractmethod
+    def saved(self) -> list[StateMember]: ...
+
+    @property
+    @abstractmethod
+    def scratch(self) -> list[StateMember]: ...
+
+    @property
+    @abstractmethod
+    def identity(self) -> int: ...
+
+    @abstractmethod
+    def tables(self) -> list[ConstTable]: ...
+
+    @abstractmethod
+    def network_of(self, members: dict[str, Array]) -> Network: ...
+
+    @property
+    def saved_bytes(self) -> int:
+        return 4 * (2 + sum(member.length for member in self.saved))
+
+    @property
+    def size(self) -> int:
+        return self.saved_bytes + 4 * sum(part.length * part.words for part in self.scratch)
+
+    def read_state(self, state: bytes) -> Network:
+        """The network that a sealed state stands for."""
+        if len(state) < self.saved_bytes:
+            raise InputError(f"the state has {len(state)} bytes, and this model's has {self.size}.")
+        words = np.frombuffer(state[: self.saved_bytes], "<u4")
+        if words.byteswap()[0] == self.identity:  # a big-endian chip
+            words = words.byteswap()
+        if words[0] != self.identity:
+            raise InputError(
+                "the state belongs to another model, or to another export of this one."
+            )
+        if words[1] != checksum(words[2:]):
+            raise InputError("the state's checksum is wrong: it is damaged, or was not sealed.")
+        ends = np.cumsum([member.length for member in self.saved])
+        parts = np.split(words[2:], ends[:-1])
+        return self.network_of(
+            {m.name: part.view(STORAGE[m.type]) for m, part in zip(self.saved, parts, strict=True)}
+        )
+
+
 @dataclass(frozen=True)
-class Learning:
+class Learning(State):
     program: Program
     body: Centers
     rule: LearningRule
@@ -108,14 +157,6 @@ class Learning:
         grown = StateMember("value", "float", self.rule.grow, "basis values of the new centres")
         return [near, *([grown] if self.rule.grow else []), *self.numbers.scratch]
 
-    @property
-    def saved_bytes(self) -> int:
-        return 4 * (2 + sum(member.length for member in self.saved))
-
-    @property
-    def size(self) -> int:
-        return self.saved_bytes + 4 * sum(part.length * part.words for part in self.scratch)
-
     @cached_property
     def identity(self) -> int:
         """Differs between any two exports whose states mean different things."""
@@ -144,26 +185,7 @@ class Learning:
         )
         return tables + self.numbers.tables()
 
-    def read_state(self, state: bytes) -> Network:
-        """The network that a sealed state stands for."""
-        if len(state) < self.saved_bytes:
-            raise InputError(f"the state has {len(state)} bytes, and this model's has {self.size}.")
-        words = np.frombuffer(state[: self.saved_bytes], "<u4")
-        if words.byteswap()[0] == self.identity:  # a big-endian chip
-            words = words.byteswap()
-        if words[0] != self.identity:
-            raise InputError(
-                "the state belongs to another model, or to another export of this one."
-            )
-        if words[1] != checksum(words[2:]):
-            raise InputError("the state's checksum is wrong: it is damaged, or was not sealed.")
-        ends = np.cumsum([member.length for member in self.saved])
-        parts = np.split(words[2:], ends[:-1])
-        return self._network(
-            {m.name: part.view(STORAGE[m.type]) for m, part in zip(self.saved, parts, strict=True)}
-        )
-
-    def _network(self, members: dict[str, Array]) -> Network:
+    def network_of(self, members: dict[str, Array]) -> Network:
         layer, network, step = self.body.layer, self.program.network, self.numbers.weight_steps
         weights = members["weight"].reshape(-1, network.n_sums).astype(np.float64)
         change = (weights[: len(self.weights)] - self.weights) * step

@@ -16,9 +16,9 @@ from rbfgen.model.learning import LearningRule
 from rbfgen.targets import InstructionSet, Target
 
 if TYPE_CHECKING:
-    from rbfgen.lower.geometry import Geometry
-    from rbfgen.lower.layer import ChipLayer, Distances
+    from rbfgen.lower.layer import Distances
     from rbfgen.lower.learning import LearningNumbers
+    from rbfgen.lower.novelty import Novelty
     from rbfgen.lower.program import Program
 
 
@@ -48,7 +48,6 @@ class NumberFormat(ABC):
     # Its tuned kernels in order of preference, each with the test that the compiler must pass.
     kernels: ClassVar[Mapping[InstructionSet, str]]
     finer: ClassVar[str]  # what to try when it is too inexact
-    novelty_error: ClassVar[float]  # of 1 + the score
     is_fixed_point: ClassVar[bool] = False
     weights_per_word: ClassVar[int] = 1
 
@@ -57,8 +56,9 @@ class NumberFormat(ABC):
         """Raises CheckFailed if some accepted input could overflow."""
 
     @abstractmethod
-    def lower_novelty(self, geometry: "Geometry", input_scales: Floats) -> "ChipLayer":
-        """A layer whose distances are exact enough near 1, the threshold."""
+    def lower_novelty(
+        self, network: Network, ranges: Ranges, input_scales: Floats
+    ) -> "Novelty": ...
 
     @abstractmethod
     def lower_learning(self, program: "Program", rule: LearningRule) -> "LearningNumbers": ...

@@ -6,6 +6,7 @@ from rbfgen.arrays import Floats
 from rbfgen.lower.interface import Ranges, accepted_ranges
 from rbfgen.model import Layer, Network
 from rbfgen.model.curve import through_curves
+from rbfgen.model.ellipsoids import Ellipsoids
 from rbfgen.model.typical import rows_between
 
 _WORK = 30_000_000  # multiplications to spend on one pass over the probes
@@ -16,7 +17,10 @@ def probe_rows(
 ) -> Floats:
     """Accepted rows in random order: mostly about the centres and the training data."""
     if count is None:
-        work_per_row = (network.n_centers + 1) * (network.layer.n_axes + network.n_sums + 8)
+        n_centers = network.n_centers
+        if network.anomaly:
+            n_centers = network.ellipsoids.n_centers * network.ellipsoids.block
+        work_per_row = (n_centers + 1) * (network.layer.n_axes + network.n_sums + 8)
         count = int(np.clip(_WORK // work_per_row, 256, 4096))
     rng = np.random.default_rng(seed)
     low, high = (ranges or accepted_ranges(network)).inputs.T
@@ -28,7 +32,7 @@ def probe_rows(
     rows = np.clip(through_curves(curves, rows, backwards=True), *trained.T)
     kinds = rng.choice(["centers", "data", "trained", "accepted"], count, p=[0.5, 0.3, 0.1, 0.1])
     for kind, layer in (
-        ("centers", network.layer),
+        ("centers", network.ellipsoids if network.anomaly else network.layer),
         ("data", network.novelty_layer or network.layer),
     ):
         if layer.n_centers:
@@ -42,8 +46,10 @@ def probe_rows(
     return np.where((kinds == "accepted")[:, None], anywhere, rows)
 
 
-def _around(layer: Layer, count: int, rng: np.random.Generator) -> Floats:
+def _around(layer: Layer | Ellipsoids, count: int, rng: np.random.Generator) -> Floats:
     """Points up to two widths from a centre, where the basis is steepest."""
+    if isinstance(layer, Ellipsoids):
+        return layer.around(count, rng, rng.uniform(0, 2, count))
     chosen = rng.integers(layer.n_centers, size=count)
     inverse_widths = np.broadcast_to(layer.inverse_widths, layer.centers.shape)[chosen]
     steps = rng.normal(size=inverse_widths.shape) * rng.uniform(0, 2, (count, 1))

@@ -63,6 +63,8 @@ class Body(ABC):
 class Program:
     """front end -> a port's inputs -> body -> head -> that port's outputs"""
 
+    template: ClassVar[str] = "common"  # the folder of its program.c.j2
+
     format: "NumberFormat"
     head: Head
     ports: tuple[Port, ...]  # the float one, and then any integer one
@@ -118,7 +120,8 @@ class Program:
         """As that port's predict and classify, for rows of its own words."""
         with np.errstate(all="ignore"):
             statuses, x = read_inputs(port.inputs, port.as_words(np.asarray(rows)))
-            return merge_refused(statuses, self.finish(port, self.body.sums(x)))
+            sums, statuses = self.head.beyond_range(self.body.sums(x), statuses)
+            return merge_refused(statuses, self.finish(port, sums))
 
     def finish(self, port: Port, sums: Array) -> Result:
         return self.head.finish(sums, self.sum_limits, port.outputs)

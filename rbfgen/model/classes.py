@@ -30,8 +30,12 @@ class Classes:
     probabilities: bool = False  # the softmax of the scores is a probability
     center_counts: tuple[int, ...] = ()
     from_file_names: bool = False  # a table's true labels are in its file's name, not in a column
+    # What the softmax adds to each score, where the scores were shifted to set a threshold.
+    log_priors: tuple[float, ...] = ()
+    one_class: bool = False  # the first label is "outlier", which any input beyond a range is
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "log_priors", tuple(map(float, self.log_priors)))
         labels = tuple(x.item() if isinstance(x, np.generic) else x for x in self.labels)
         object.__setattr__(self, "labels", labels)
         object.__setattr__(self, "center_counts", tuple(map(int, self.center_counts)))
@@ -50,6 +54,10 @@ class Classes:
         counts = self.center_counts
         if len(counts) != (len(labels) if votes else 0) or any(count < 0 for count in counts):
             raise InputError("center_counts needs one count for each class of the vote rule.")
+        if len(self.log_priors) not in (0, len(labels)) or not np.isfinite(self.log_priors).all():
+            raise InputError("log_priors needs one finite number for each class.")
+        if self.one_class and self.rule != "binary":
+            raise InputError("one_class goes with the binary rule.")
         if votes and self.probabilities:
             raise InputError("votes are not probabilities; set probabilities to false.")
 
@@ -61,6 +69,13 @@ class Classes:
     def n_sums(self) -> int:
         count = len(self.labels)
         return {"argmax": count, "binary": 1, "vote": count * (count - 1) // 2}[self.rule]
+
+    @property
+    def sure_score(self) -> float:
+        """That of a class which a row was taught. The other classes then score 0."""
+        if self.rule == "vote":
+            return len(self.labels) - 1.0
+        return 10.0 + float(np.ptp(self.log_priors or 0))  # over 99.9 % against 20 classes
 
     def pairs_of(self, index: int) -> list[int]:
         """The sums that the weights of one class's centres feed, in weight order."""

@@ -44,6 +44,8 @@ class LearningRule:
                 f"learning cannot go through the output curve of {curved}. "
                 "Train again with `rbfgen train --no-curves`."
             )
+        if network.anomaly:
+            raise InputError("only a regressor can learn from a target, and not an anomaly model.")
         if self.grow and not (network.basis == "gaussian" and network.n_centers):
             raise InputError("growth needs a network with Gaussian centres.")
         count = network.n_centers + 1

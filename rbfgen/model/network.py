@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rbfgen.arrays import Array, Floats, map_chunks, softmax
+from rbfgen.arrays import Array, Floats, Ints, map_chunks, softmax
 from rbfgen.errors import InputError
 from rbfgen.files import write_together
 from rbfgen.model import storage
@@ -19,6 +19,7 @@ from rbfgen.model.bases import BASES
 from rbfgen.model.classes import Classes, Label
 from rbfgen.model.columns import Column, describe_columns
 from rbfgen.model.curve import Curves, checked_curves, curve_slopes, through_curves
+from rbfgen.model.ellipsoids import JUST_NOVEL, NO_CLASS, Ellipsoids
 from rbfgen.model.expansion import Expansion, cheapest_layer, plain_expansion
 from rbfgen.model.layer import Layer
 from rbfgen.model.limits import MAX_OUTPUTS, check_count, frozen_array
@@ -49,10 +50,11 @@ class Network:
     basis: str = "gaussian"
     linear: Floats | None = None
     output_curves: Curves = ()
-    # Covers the training data: an input is novel when every squared distance is above 1.
-    novelty_layer: Layer | None = None
+    # Covers the training data: an input is novel when it lies outside all of these.
+    novelty_layer: Ellipsoids | None = None
     # If not 0, `inputs` is this many past samples, newest first. Each ends with the outputs.
     lags: int = 0
+    anomaly: bool = False  # it has no centres, and its one output is its novelty
     window: Window | None = None  # if given, the inputs are its features
     # Rows like those of training, on which export counts the labels that rounding changes.
     typical_rows: Floats | None = None
@@ -91,8 +93,11 @@ class Network:
                 raise InputError(
                     f"{self.n_inputs} inputs are named, but offset has {len(layer.offset)}."
                 )
-        if self.novelty_layer is not None and not self.novelty_layer.n_centers:
-            raise InputError("familiar needs at least one centre.")
+        if self.anomaly and (self.n_centers or len(self.outputs) != 1 or not self.novelty_layer):
+            raise InputError("an anomaly model has `familiar`, one output and no centres.")
+        taught = self.novelty_layer.taught if self.novelty_layer else ()
+        if taught and not ((self.classes or self.anomaly) and max(taught) < self.n_outputs):
+            raise InputError("taught names a class that the model does not have.")
         for names in (self.input_names, self.output_names):
             if len(set(names)) != len(names):
                 repeated = next(name for name in names if names.count(name) > 1)
@@ -103,8 +108,9 @@ class Network:
             if self.linear is not None:
                 raise InputError("the vote rule takes no linear term.")
         if (found := self.validation) and not (
-            len(found.rmse) == len(found.worst_error) == len(self.outputs)
+            len(found.rmse) == len(found.worst_error) == len(self.outputs) - self.anomaly
             and (found.accuracy is None) == (self.classes is None)
+            and not (self.anomaly and found.flagged is None)
         ):
             raise InputError("validation needs an accuracy, or both errors of each output.")
         if self.window and (self.lags or self.window.input_names != self.input_names):
@@ -164,9 +170,11 @@ class Network:
             classes=replace(classes, column=names[0]) if classes and names else classes,
             basis=source.basis,
             linear=linear,
-            novelty_layer=fit_novelty_layer(sample.rows, hold_out=sample.hold_out),
             typical_rows=typical_rows(sample.rows) if classes else None,
         )
+        labels = classes.choose(network.sums(sample.rows)) if classes else None
+        cover = fit_novelty_layer(sample.rows, hold_out=sample.hold_out, labels=labels)
+        network = replace(network, novelty_layer=cover)
         if classes:
             return network
         y = network.sums(sample.rows)
@@ -174,6 +182,8 @@ class Network:
         return replace(network, outputs=outputs)
 
     def __repr__(self) -> str:
+        if self.anomaly:
+            return f"Network({self.n_inputs} inputs, {self.ellipsoids.n_centers} ellipsoids)"
         return (
             f"Network({self.n_inputs} inputs, {self.n_centers} {self.basis} centres, "
             f"{self.n_outputs} {'classes' if self.classes else 'outputs'})"
@@ -181,7 +191,17 @@ class Network:
 
     @property
     def head(self) -> str:
-        return self.classes.rule if self.classes else "regression"
+        return self.classes.rule if self.classes else "anomaly" if self.anomaly else "regression"
+
+    @property
+    def detects_anomalies(self) -> bool:
+        """If so, an input beyond its range is an anomaly, and no error."""
+        return self.anomaly or bool(self.classes and self.classes.one_class)
+
+    @property
+    def recalls(self) -> bool:
+        """Whether it is a classifier with taught examples, which overrule its sums."""
+        return bool(self.classes and self.novelty_layer and self.novelty_layer.taught)
 
     @property
     def n_inputs(self) -> int:
@@ -249,7 +269,7 @@ class Network:
             raise InputError(f"X has shape {rows.shape}; it must be (rows, {self.n_inputs}).")
         return rows
 
-    def _finite_rows(self, X: ArrayLike, layer: Layer) -> Floats:
+    def _finite_rows(self, X: ArrayLike, layer: Layer | Ellipsoids) -> Floats:
         rows = self.as_rows(X)
         bad = ~np.isfinite(rows) & layer.used_inputs
         if bad.any():
@@ -264,6 +284,8 @@ class Network:
 
     def sums(self, X: ArrayLike) -> Floats:
         """The weighted sums in raw units, before the head: shape (rows, n_sums)."""
+        if self.anomaly:
+            return self.novelty(X)[:, None]
         return through_curves(self.output_curves, self.uncurved_sums(X))
 
     def uncurved_sums(self, X: ArrayLike) -> Floats:
@@ -281,7 +303,22 @@ class Network:
     def scores(self, X: ArrayLike) -> Floats:
         """What the C's `predict` gives, outputs or class scores: shape (rows, n_outputs)."""
         sums = self.sums(X)
-        return self.classes.scores(sums) if self.classes else self.clipped(sums)
+        if not self.classes:
+            return self.clipped(sums)
+        recalled = self.recall(X)[:, None]
+        sure = self.classes.sure_score * (recalled == np.arange(self.n_outputs))
+        return np.where(recalled == NO_CLASS, self.classes.scores(sums), sure)
+
+    def recall(self, X: ArrayLike) -> Ints:
+        """The class index that each row was taught, or NO_CLASS."""
+        if not self.recalls:
+            return np.full(len(self.as_rows(X)), NO_CLASS)
+        return self.ellipsoids.recall(self._finite_rows(X, self.ellipsoids))
+
+    def class_indices(self, X: ArrayLike) -> Ints:
+        assert self.classes is not None
+        recalled = self.recall(X)
+        return np.where(recalled == NO_CLASS, self.classes.choose(self.sums(X)), recalled)
 
     def clipped(self, sums: Floats) -> Floats:
         """A regressor's sums, with each output that saturates held within its limits."""
@@ -290,14 +327,15 @@ class Network:
 
     def predict(self, X: ArrayLike) -> Array:
         """Labels, or outputs: shape (rows,) for one output, and else (rows, outputs)."""
-        sums = self.sums(X)
         if self.classes:
-            return np.array(self.classes.labels)[self.classes.choose(sums)]
-        outputs = self.clipped(sums)
+            return np.array(self.classes.labels)[self.class_indices(X)]
+        outputs = self.scores(X)
         return outputs[:, 0] if self.n_outputs == 1 else outputs
 
     def jacobian(self, X: ArrayLike) -> Floats:
         """Each sum's derivative by each raw input: shape (rows, n_sums, n_inputs)."""
+        if self.anomaly:
+            raise InputError("an anomaly model has no Jacobian. `blame` names the input at fault.")
         layer = self.layer
 
         def chunk_jacobian(rows: Floats) -> Floats:
@@ -319,18 +357,30 @@ class Network:
             raise InputError(
                 "this model has no class probabilities. Classifiers trained by rbfgen have them."
             )
-        return softmax(self.scores(X))
+        return softmax(self.scores(X) + (self.classes.log_priors or 0))
+
+    @property
+    def ellipsoids(self) -> Ellipsoids:
+        if self.novelty_layer is None:
+            raise InputError(
+                "this model does not describe its training data, so it has no novelty. "
+                "Train it again, or import it with typical rows."
+            )
+        return self.novelty_layer
 
     def novelty(self, X: ArrayLike) -> Floats:
         """How far each row lies from the training data. Above 1, it is novel."""
-        layer = self.novelty_layer
-        if layer is None:
-            raise InputError("this model does not describe its training data. Train it again.")
-        return map_chunks(
-            lambda rows: layer.squared_distances(layer.transform(rows)).min(axis=1),
-            self._finite_rows(X, layer),
-            layer.n_centers + self.n_inputs,
-        )
+        scores = self.ellipsoids.nearest(self._finite_rows(X, self.ellipsoids)).scores
+        if not (self.classes and self.classes.one_class):
+            return scores
+        # The machine says on which side of the threshold a row is, and the ellipsoids how far.
+        is_inlier = self.class_indices(X) == 1
+        return np.where(is_inlier, np.minimum(scores, 1), np.maximum(scores, JUST_NOVEL))
+
+    def blame(self, X: ArrayLike) -> Ints:
+        """For each row, the input that would lower its novelty most if it alone were put right."""
+        relief = self.ellipsoids.relief(self._finite_rows(X, self.ellipsoids))
+        return np.asarray(relief.argmax(axis=1))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model.json. It replaces an earlier model, and no other file."""

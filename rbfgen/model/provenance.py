@@ -19,6 +19,7 @@ class Validation:
     rmse: tuple[float, ...] = ()  # of each output of a regressor
     worst_error: tuple[float, ...] = ()
     accuracy: float | None = None  # of a classifier
+    flagged: float | None = None  # false alarms, as a share of the normal rows
 
     def __post_init__(self) -> None:
         check_count("characters in a description", len(self.description), 10 * MAX_NAME_LENGTH)

@@ -21,6 +21,7 @@ from rbfgen.model.bases import BASES
 from rbfgen.model.classes import Classes, Label
 from rbfgen.model.columns import Column
 from rbfgen.model.curve import Curve, through_curves
+from rbfgen.model.ellipsoids import Ellipsoids
 from rbfgen.model.layer import Layer
 from rbfgen.model.provenance import HeldOut, TrainedFor, Validation
 from rbfgen.model.specification import ErrorLimit
@@ -60,6 +61,8 @@ class _Classes(_Strict):
     rule: Literal["argmax", "binary", "vote"]
     probabilities: bool
     center_counts: list[Count] = []
+    log_priors: list[float] = []
+    one_class: bool = False
     from_file_names: bool = False
 
 
@@ -99,12 +102,23 @@ class _Window(_Strict):
     features: list[_Feature]
 
 
+class _Ellipsoids(_Strict):
+    offset: list[float]
+    scale: list[float]
+    centers: Matrix
+    inverse_widths: Matrix
+    block: int = 1
+    couplings: Matrix | None = None
+    taught: list[Count] = []
+
+
 class _Validation(_Strict):
     held_out: HeldOut
     description: str
     rmse: list[float] = []
     worst_error: list[float] = []
     accuracy: float | None = None
+    flagged: float | None = None
 
 
 class _ErrorLimit(_Strict):
@@ -126,6 +140,7 @@ class _Document(_Strict, kw_only=True):
     outputs: list[_Column] = []
     classes: _Classes | None = None
     lags: Count = 0
+    anomaly: bool = False
     window: _Window | None = None
     basis: str
     layer: _Layer
@@ -133,7 +148,7 @@ class _Document(_Strict, kw_only=True):
     bias: list[float]
     linear: Matrix | None = None
     output_curves: list[_Curve | None] = []
-    novelty_layer: _Layer | None = msgspec.field(default=None, name="familiar")
+    novelty_layer: _Ellipsoids | None = msgspec.field(default=None, name="familiar")
     typical_rows: Matrix | None = None
     validation: _Validation | None = None
     trained_for: _TrainedFor | None = None
@@ -143,6 +158,7 @@ _BUILDERS: dict[type, Callable[..., Any]] = {
     _Column: Column,
     _Classes: Classes,
     _Curve: Curve,
+    _Ellipsoids: Ellipsoids,
     _ErrorLimit: ErrorLimit,
     _Layer: Layer,
     _Channel: Channel,
@@ -265,8 +281,9 @@ def _check_overflow(network: Any) -> None:
         if network.linear is not None:
             sums += (points @ np.abs(network.linear)).sum()
         bounds = [distance, 2 * sums, *(np.ptp(column.accepted) for column in network.outputs)]
-        if network.novelty_layer is not None:
-            bounds.append(_largest_steps(network.novelty_layer, ranges)[1])
+        if (cover := network.novelty_layer) is not None:
+            apart = np.abs(cover.points(ranges.T)).max() + np.abs(cover.centers).max()
+            bounds.append(np.square(apart * np.abs(cover.matrices).sum()))
     if not np.isfinite(bounds).all():
         raise InputError("its numbers are so large that predictions overflow. Train it again.")
 

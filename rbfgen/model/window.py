@@ -17,6 +17,7 @@ MAX_INTEGER = 10**9  # of a sample: twice it must fit int32_t
 _FLOAT_INTEGERS = 2**21  # up to here, a float times a scale still rounds to the right integer
 _MIN_STEPS = 2**15
 _KNOCK = 32  # a sample this many times further out than all but 0.1 % is not worth the bits
+_ANOMALY_ROOM = 32  # so that a fault can grow far past the normal signal, which keeps 10 bits
 _SAMPLES_AT_ONCE = 1 << 21
 _MAX_TRAINING_WINDOWS, _MAX_TRAINING_CELLS = 50_000, 20_000_000
 
@@ -40,13 +41,13 @@ class Channel:
             )
 
     @classmethod
-    def fitted(cls, name: str, values: Floats) -> "Channel":
-        """With room for twice the span of `values`, and all of their decimals if those fit."""
+    def fitted(cls, name: str, values: Floats, room: float = 2) -> "Channel":
+        """With `room` times the span of `values`, and all of their decimals if those fit."""
         least, lower, upper, most = np.quantile(values, [0, 0.001, 0.999, 1]).tolist()
         if reach := _KNOCK * (upper - lower):
             least, most = max(least, lower - reach), min(most, upper + reach)
         span = (most - least) or abs(most) or 1.0
-        low, high = least - span / 2, most + span / 2
+        low, high = least - span * (room - 1) / 2, most + span * (room - 1) / 2
         size = max(-low, high)
         if not (span > 1e-18 and size < 1e30):
             raise InputError(f"a C float cannot hold the channel {name!r}. Change its unit.")
@@ -145,10 +146,13 @@ class Window(Framing):
             raise InputError("a window's features must be distinct, and among those on offer.")
 
     @classmethod
-    def offering(cls, framing: Framing, samples: Floats, names: list[str]) -> "Window":
+    def offering(
+        cls, framing: Framing, samples: Floats, names: list[str], for_anomalies: bool = False
+    ) -> "Window":
         """With every feature on offer, and ranges that suit these samples."""
         check_count("channels", len(names), MAX_CHANNELS)
-        channels = tuple(map(Channel.fitted, names, samples.T))
+        room = _ANOMALY_ROOM if for_anomalies else 2
+        channels = tuple(Channel.fitted(*pair, room) for pair in zip(names, samples.T, strict=True))
         return cls(framing.length, framing.hop, channels, _all_features(len(names), framing.length))
 
     def with_only(self, kept: Bools) -> "Window":

@@ -41,7 +41,7 @@ def _variant(report: Report, variant: Variant) -> dict[str, Any]:
         "refused": variant.refusal,
         "max_error": _finite(generated.accuracy.max_error) if generated else None,
     }
-    if report.network.classes:
+    if report.network.head != "regression":
         result["changed_labels"] = generated.accuracy.changed_labels if generated else None
     result |= _score(variant.score)
     result["table_bytes"] = variant.tables

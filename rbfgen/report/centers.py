@@ -7,6 +7,7 @@ import numpy as np
 from rbfgen.arrays import Floats
 from rbfgen.lower.layer import raw_centers
 from rbfgen.model import Network
+from rbfgen.model.ellipsoids import Ellipsoids
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ class CenterListing:
 
 
 def list_centers(network: Network) -> CenterListing:
+    if network.anomaly:
+        return _list_ellipsoids(network.ellipsoids)
     layer = network.layer
     centers, widths = raw_centers(layer)
     linear = None if network.linear is None else layer.matrix @ network.linear
@@ -36,6 +39,14 @@ def list_centers(network: Network) -> CenterListing:
         network.bias if linear is None else network.bias - layer.offset @ linear,
         linear,
     )
+
+
+def _list_ellipsoids(ellipsoids: Ellipsoids) -> CenterListing:
+    centers, widths = np.full((2, *ellipsoids.centers.shape), np.nan)
+    used = ellipsoids.used_inputs
+    centers[:, used] = ellipsoids.raw(ellipsoids.block_centers)
+    widths[:, used] = ellipsoids.raw(ellipsoids.block_centers + ellipsoids.reach) - centers[:, used]
+    return CenterListing([], centers, widths, np.zeros((len(centers), 0)), np.zeros(0), None)
 
 
 def _sum_names(network: Network) -> list[str]:

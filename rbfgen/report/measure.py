@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
 from joblib import Parallel, delayed
 
 from rbfgen.arrays import Array, Floats
@@ -15,6 +16,7 @@ from rbfgen.emit.options import DEFAULT_TOLERANCE
 from rbfgen.errors import CheckFailed, InputError, MissingTool
 from rbfgen.lower import FORMATS, Result
 from rbfgen.model import Network
+from rbfgen.model.ellipsoids import NO_CLASS
 from rbfgen.report.sample import ReportRows, Score, choose_sample, model_answers, score
 from rbfgen.run import Cost, Firmware, measure_cost
 from rbfgen.run.cost import main_functions, static_cost, whole_path
@@ -120,7 +122,10 @@ def _lower(variant: Variant, network: Network, options: ExportOptions, sample: R
         return
     variant.refusal = generated.refusal
     result = variant.result = generated.program.run_float(sample.X)
-    variant.score = score(sample, result.outputs if result.labels is None else result.labels)
+    answers, recalled = result.outputs, network.recall(sample.X)
+    if result.labels is not None:
+        answers = np.where(recalled == NO_CLASS, result.labels, recalled)
+    variant.score = score(sample, answers)
 
 
 def _borrow(variant: Variant, first: Variant) -> None:

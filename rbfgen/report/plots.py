@@ -12,6 +12,7 @@ from rbfgen.lower import accepted_ranges
 from rbfgen.lower.heads import head_of
 from rbfgen.lower.interface import to_float32
 from rbfgen.model import Classes, metrics
+from rbfgen.report.alarms import alarm_plots
 from rbfgen.report.canvas import Plot, dots, finish, label, output_panels, panel, some_rows
 from rbfgen.report.measure import PRECISIONS, Report, Variant
 from rbfgen.report.sample import model_answers
@@ -44,7 +45,7 @@ def draw_plots(report: Report) -> list[Plot]:
                 plots.append(_confusion(network.classes, sample.truth, answers))
             else:
                 plots += _fit_and_residuals(report, sample.truth, answers)
-        plots += shape_plots(network, sample)
+        plots += alarm_plots(network, sample) + shape_plots(network, sample)
         return plots + _quantisation(report) + _accuracy_against_cycles(report)
 
 
@@ -101,7 +102,7 @@ def _arithmetics(report: Report) -> dict[str, Variant]:
         if variant.generated:
             program = variant.generated.program
             method = ""
-            if not program.integer_port:
+            if not (program.integer_port or report.network.anomaly):
                 method = f", {program.body.centers('the report').activation.method}"
             found.setdefault(variant.precision + method, variant)
     return dict(sorted(found.items()))
@@ -110,13 +111,10 @@ def _arithmetics(report: Report) -> dict[str, Variant]:
 def _row_errors(report: Report, variant: Variant) -> Floats:
     """Each row's largest. As in the table, only float32 answers for rounding an input to float."""
     network, X = report.network, report.sample.X
-    exact = network.scores(X if variant.precision == "float32" else to_float32(X))
-    if not network.classes:
-        exact = np.clip(exact, *accepted_ranges(network).outputs.T)
+    head = head_of(network, accepted_ranges(network))
+    exact = head.exact(network.sums(X if variant.precision == "float32" else to_float32(X)))
     assert variant.result
-    errors = np.abs(variant.result.outputs - exact) / head_of(
-        network, accepted_ranges(network)
-    ).error_scales(X)
+    errors = head.errors(variant.result.outputs, exact.outputs) / head.error_scales(X)
     return np.asarray(errors.max(axis=1))
 
 
@@ -139,6 +137,7 @@ def _quantisation(report: Report) -> list[Plot]:
             limits = 100 * np.quantile(np.clip(errors, _SMALLEST_ERROR, 1e3), shares)
             axes.plot(limits, 100 * shares, label=name, marker="o", markevery=[-1], markersize=4)
         whole = "the largest score" if network.classes else "the output's range"
+        whole = "the score, or of 1" if network.anomaly else whole
         axes.set(xscale="log", xlabel=f"error (% of {whole})", ylabel="rows within it (%)")
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
@@ -159,7 +158,7 @@ def _accuracy_against_cycles(report: Report) -> list[Plot]:
         for variant in report.variants
         if variant.score and (mean := variant.figure("mean")) and variant.target.unit == "cycles"
     ]
-    if not (points and report.score):
+    if not (points and report.score) or network.anomaly:
         return []
     figure, axes = panel(height=3.8)
     targets = dict.fromkeys(variant.target.name for variant, _, _ in points)

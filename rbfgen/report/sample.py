@@ -9,6 +9,7 @@ from rbfgen.errors import InputError
 from rbfgen.lower import OK, accepted_ranges, probe_rows
 from rbfgen.lower.interface import input_statuses, to_float32
 from rbfgen.model import Network, metrics
+from rbfgen.model.ellipsoids import NO_CLASS
 
 _MAX_ROWS = 20_000
 
@@ -20,6 +21,7 @@ class ReportRows:
     is_data: bool  # or else probe points
     notes: list[str]
     refused: Bools | bool = False  # X holds the nearest accepted input for these rows
+    counts_alarms: bool = False
 
     @property
     def description(self) -> str:
@@ -32,6 +34,7 @@ class Score:
 
     accuracy: float | None = None
     rmse: list[float] | None = None
+    flagged: float | None = None  # an anomaly model has no true outputs, only its share of alarms
 
 
 def choose_sample(network: Network, X: Floats | None, y: Array | None) -> ReportRows:
@@ -41,7 +44,9 @@ def choose_sample(network: Network, X: Floats | None, y: Array | None) -> Report
         return ReportRows(probe_rows(network, ranges, seed=2), None, False, [])
     used, notes = network.layer.used_inputs, []
     statuses = input_statuses(to_float32(X[:, used]), to_float32(ranges.inputs[used]))
-    kept, refused = np.arange(len(X)), statuses != OK
+    # These get an answer as they are, wherever they lie.
+    is_answered = (network.recall(X) != NO_CLASS) | network.detects_anomalies
+    kept, refused = np.arange(len(X)), (statuses != OK) & ~is_answered
     if refused.all():
         raise InputError(
             "no row of the data lies in the model's range. Check its columns and units."
@@ -49,10 +54,12 @@ def choose_sample(network: Network, X: Floats | None, y: Array | None) -> Report
     if refused.any():
         counted = "as errors" if network.classes else "at the nearest accepted input"
         notes.append(f"Counted {counted}: {refused.sum():,} rows that the C refuses.")
-    X = np.clip(X, *ranges.inputs.T)
+    X = np.where(is_answered[:, None], X, np.clip(X, *ranges.inputs.T))
     if len(kept) > _MAX_ROWS:
         notes.append(f"Measured on a random {_MAX_ROWS:,} of {len(kept):,} rows.")
         kept = np.sort(np.random.default_rng(0).choice(kept, _MAX_ROWS, replace=False))
+    if network.anomaly:
+        return ReportRows(X[kept], None, True, notes, counts_alarms=True)
     if y is None:
         names = ", ".join(map(repr, network.output_names))
         notes.append(f"Accuracy is not measured: the data needs true values under {names}.")
@@ -70,15 +77,16 @@ def choose_sample(network: Network, X: Floats | None, y: Array | None) -> Report
 
 def model_answers(network: Network, X: Floats) -> Array:
     """In the form of ReportRows.truth."""
-    sums = network.sums(X)
-    return (
-        network.classes.choose(sums)
-        if network.classes
-        else np.clip(sums, *accepted_ranges(network).outputs.T)
-    )
+    if network.classes:
+        return network.class_indices(X)
+    if network.anomaly:
+        return 1 * (network.novelty(X) > 1)
+    return np.asarray(np.clip(network.sums(X), *accepted_ranges(network).outputs.T))
 
 
 def score(sample: ReportRows, answers: Array) -> Score | None:
+    if sample.counts_alarms:
+        return Score(flagged=float(answers.mean()))
     if sample.truth is None:
         return None
     if sample.truth.ndim == 1:

@@ -63,7 +63,7 @@ class _View:
 
 def shape_plots(network: Network, sample: ReportRows) -> list[Plot]:
     slots = np.flatnonzero(network.layer.used_inputs)
-    if len(slots) not in (1, 2):
+    if len(slots) not in (1, 2) or network.anomaly:
         return []
     return [(_curve if len(slots) == 1 else _surface)(_View(network, slots), sample)]
 

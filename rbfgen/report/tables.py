@@ -33,6 +33,9 @@ def count(number: int, one: str, many: str = "") -> str:
 
 
 def describe_model(network: Network) -> str:
+    if network.anomaly:
+        ellipsoids = count(network.ellipsoids.n_centers, "ellipsoid")
+        return f"An anomaly model: {count(network.n_inputs, 'input')}, {ellipsoids}"
     basis = network.basis.replace("_", " ").replace("gaussian", "Gaussian")
     ends = ("class", "classes") if network.classes else ("output",)
     return (
@@ -44,13 +47,15 @@ def describe_model(network: Network) -> str:
 def score_title(network: Network) -> str:
     if network.classes:
         return "accuracy (%)"
+    if network.anomaly:
+        return "flagged (%)"
     return "RMSE" if network.n_outputs == 1 else "RMSE (% of range)"
 
 
 def score_figure(network: Network, score: Score) -> float:
     """Outputs of unlike size are averaged as shares of their ranges."""
     if score.rmse is None:
-        return 100 * (score.accuracy or 0)
+        return 100 * (score.accuracy or score.flagged or 0)
     if network.n_outputs == 1:
         return score.rmse[0]
     return 100 * float(np.mean(np.divide(score.rmse, [column.span for column in network.outputs])))
@@ -73,7 +78,7 @@ def _cells(report: Report, variant: Variant) -> dict[str, str]:
     if network.n_outputs == 1:
         cells["error"] = f"{accuracy.max_error[0]:.3g}"
     share = "labels changed" if network.classes else "of range" if "error" in cells else "error"
-    cells[share] = _percent(accuracy.figure)
+    cells["alarms changed" if network.anomaly else share] = _percent(accuracy.figure)
     if variant.score:
         cells[score_title(network)] = f"{score_figure(network, variant.score):.5g}"
     sizes = {
@@ -96,10 +101,17 @@ def _method_notes(report: Report) -> list[str]:
     network, rows = report.network, report.sample.description
     if network.classes:
         notes = [f"Labels changed are those where the C differs from the model, on {rows}."]
+    elif network.anomaly:
+        notes = [
+            f"Error is the C's largest difference from the model's score on {rows}, or past the "
+            "threshold that share of the score."
+        ]
     else:
         whose = "" if network.n_outputs == 1 else ", as a share of that output's range"
         notes = [f"Error is the C's largest difference from the model on {rows}{whose}."]
-    if report.score:
+    if report.score and network.anomaly:
+        notes.append(f"The model itself flags {score_figure(network, report.score):.5g} %.")
+    elif report.score:
         ahead = front_end_of(network).horizon
         notes.append(
             f"Against the true outputs{ahead}, the model's own {score_title(network)} is "
@@ -161,6 +173,9 @@ def center_table(network: Network) -> TextTable:
         [str(index), *(f"{x:.{n}g}" for x, n in zip(center, digits, strict=True)), *_numbers(rest)]
         for index, (center, rest) in enumerate(zip(listing.centers[:, used], others, strict=True))
     ]
+    if network.anomaly:
+        reach = "A width is how far the ellipsoid reaches along that input, in the input's units."
+        return TextTable(header, rows, [reach])
     blank = [""] * (2 * len(used))
     rows.append(["bias", *blank, *_numbers(listing.bias)])
     if listing.linear is not None:

@@ -48,7 +48,11 @@ def _objection(table: Table, field: Field) -> str | None:
 
 
 def choose_inputs(
-    table: Table, spare: list[Field], outputs: list[Field], is_series: bool
+    table: Table,
+    spare: list[Field],
+    outputs: list[Field],
+    is_series: bool,
+    reads_constants: bool = False,
 ) -> list[Field]:
     """Every column of numbers that does more than count or time the rows."""
     if table.is_grid and spare:
@@ -89,7 +93,12 @@ def choose_inputs(
         if field.kind == "switch":
             table.notes.append(f"Read {field} as 1 for true, on or yes, and else 0.")
         elif not roles.varies(field):
-            table.notes.append(f"The constant {field} keeps its slot, but has no effect.")
+            fate = (
+                "is an anomaly if it moves"
+                if reads_constants
+                else "keeps its slot, but has no effect"
+            )
+            table.notes.append(f"The constant {field} {fate}.")
         elif len(inputs) > 1 and roles.only_rises(field):
             table.notes.append(
                 f"Kept {field}, which rises from row to row; if it only counts or times the "

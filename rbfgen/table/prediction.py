@@ -6,6 +6,7 @@ import numpy as np
 
 from rbfgen.arrays import Array, Bools, Floats
 from rbfgen.model import Network
+from rbfgen.model.ellipsoids import JUST_NOVEL, MAX_FLOAT_NOVELTY, NO_CLASS
 from rbfgen.table.model_data import ModelData
 from rbfgen.table.spelling import shown
 
@@ -21,15 +22,39 @@ class Answers:
 
 def chip_answers(network: Network, data: ModelData) -> Answers:
     """In the precision that the model was trained for. float64 stands in for float32."""
+    if network.anomaly:
+        return Answers(_run(network, data.X)[0], np.zeros(len(data.X), bool), [])
     limits = np.transpose([column.accepted for column in network.inputs])
     nearest = np.clip(data.X, *limits)
     outside = (nearest != data.X) & network.layer.used_inputs
-    notes = [_describe_refusals(network, data, outside)] if outside.any() else []
     predicted, beyond = _run(network, nearest)
+    if network.classes:
+        decided = network.recall(data.X)
+        if network.classes.one_class:
+            decided[outside.any(axis=1)] = 0
+        labels = np.array(network.classes.labels)
+        predicted = np.where(decided == NO_CLASS, predicted, labels[decided])
+        outside[decided != NO_CLASS] = False
+    notes = [_describe_refusals(network, data, outside)] if outside.any() else []
     refused = outside.any(axis=1)
     if count := np.count_nonzero(beyond & ~refused):
         notes.append(f"The C gives OUT_OF_RANGE for {count:,} rows whose output passes its range.")
     return Answers(predicted, refused | beyond, notes)
+
+
+def chip_novelty(network: Network, X: Floats) -> Floats:
+    """As the C in float32: finite, and above 1 beyond a range unless the row was taught."""
+    low, high = np.transpose([column.accepted for column in network.inputs])
+    is_outside = (((low > X) | (high < X)) & network.ellipsoids.used_inputs).any(axis=1)
+    is_outside &= network.ellipsoids.recall(X) == NO_CLASS
+    return np.asarray(np.clip(network.novelty(X), JUST_NOVEL * is_outside, MAX_FLOAT_NOVELTY))
+
+
+def chip_alarms(network: Network, answers: Answers) -> Bools:
+    """The rows that an anomaly model, or an imported one-class machine, flags."""
+    if network.classes:
+        return np.asarray(answers.predicted == network.classes.labels[0])
+    return np.asarray(answers.predicted[:, 0] > 1)
 
 
 def _run(network: Network, X: Floats) -> tuple[Array, Bools]:
@@ -42,10 +67,12 @@ def _run(network: Network, X: Floats) -> tuple[Array, Bools]:
 
         options = ExportOptions(target or "generic", precision)
         result = generate_anyway(network, options).program.run_float(X)
-        predicted = result.outputs.astype(float) if result.labels is None else labels[result.labels]
+        predicted = labels[result.labels] if network.classes else result.outputs.astype(float)
         return predicted, result.statuses != 0
     if network.classes:
-        return network.predict(X), np.zeros(len(X), bool)
+        return labels[network.classes.choose(network.sums(X))], np.zeros(len(X), bool)
+    if network.anomaly:
+        return chip_novelty(network, X)[:, None], np.zeros(len(X), bool)
     outputs = network.scores(X)
     held = np.clip(outputs, *np.transpose([column.accepted for column in network.outputs]))
     return held, np.asarray((held != outputs).any(axis=1))

@@ -38,7 +38,7 @@ class TrainingData:
     y: Array  # regression: (rows, outputs); classification: a label for each row
     input_names: list[str]
     output_names: list[str]
-    task: Literal["regression", "classification"]
+    task: Literal["regression", "classification", "anomaly"]
     sample_weight: Floats | None
     groups: Ints  # rows with the same number are held out together
     notes: list[str]  # what was chosen, skipped or dropped, to tell the user
@@ -62,8 +62,15 @@ def read_training_data(
     reading: ReadOptions = DEFAULT_READING,
 ) -> TrainingData:
     """Columns are given by name or by number from 1; one string may list several, with commas."""
-    if task not in ("auto", "regression", "classification") or lags < 0:
-        raise InputError("task must be auto, regression or classification, and lags at least 0.")
+    if task not in ("auto", "regression", "classification", "anomaly") or lags < 0:
+        raise InputError(
+            "task must be auto, regression, classification or anomaly, and lags at least 0."
+        )
+    if (is_anomaly := task == "anomaly") and (predict or lags or label_from_name):
+        raise InputError(
+            "an anomaly model has no output, so it takes none of --predict, --lags and "
+            "--label-from-name."
+        )
     if lags and framing:
         raise InputError("give --lags or --window, not both.")
     if lags and (label_from_name or task == "classification"):
@@ -74,12 +81,12 @@ def read_training_data(
         given = {"--predict": predict, "--features": features, "--ignore": ignore}
         given |= {"--weight": weight or (), "--group": group or ()}
         inputs, outputs, weights, grouping = _divide(
-            table, given, is_series=bool(lags or framing), has_output=not label_from_name
+            table, given, bool(lags or framing), label_from_name, is_anomaly
         )
         if label_from_name:
             labels: Labels | None = recordings.labels_from_names(table)
         else:
-            labels = _choose_task(table, inputs, outputs, task, lags)
+            labels = None if is_anomaly else _choose_task(table, inputs, outputs, task, lags)
         advice = " --ignore leaves the column out." if len(inputs) > 1 and not features else ""
         missing = {field: table.missing_numbers(field, advice) for field in inputs}
         missing |= {field: table.missing_numbers(field) for field in weights}
@@ -96,7 +103,7 @@ def read_training_data(
             _check_sentinel(table, field, np.flatnonzero(usable), bool(framing) and field in inputs)
 
         input_names = [field.name for field in inputs]
-        output_names = [field.name for field in outputs] or ["class"]
+        output_names = [field.name for field in outputs] or ["class"] * label_from_name
         rows = np.flatnonzero(usable)
         window = starts = None
         if framing:
@@ -107,7 +114,7 @@ def read_training_data(
             if labels:
                 recordings.check_every_class_has_a_window(table, labels, found)
             samples = np.column_stack([field.numbers for field in inputs])
-            window = Window.offering(framing, samples[usable], input_names)
+            window = Window.offering(framing, samples[usable], input_names, is_anomaly)
             if len(starts := window.thinned(found)) < len(found):
                 table.notes.append(
                     f"Took {len(starts):,} of {len(found):,} windows, evenly spread."
@@ -126,7 +133,7 @@ def read_training_data(
             labels.of(rows) if labels else _matrix(outputs, rows),
             input_names,
             output_names,
-            "classification" if labels else "regression",
+            "anomaly" if is_anomaly else "classification" if labels else "regression",
             _weights(table, weights[0], rows) if weights else None,
             groups[rows],
             table.notes,
@@ -136,7 +143,11 @@ def read_training_data(
 
 
 def _divide(
-    table: Table, given: dict[str, Sequence[str]], is_series: bool, has_output: bool
+    table: Table,
+    given: dict[str, Sequence[str]],
+    is_series: bool,
+    label_from_name: bool,
+    is_anomaly: bool,
 ) -> tuple[list[Field], list[Field], list[Field], list[Field]]:
     """The columns of inputs, of outputs, of row weights and of groups."""
     chosen = {option: table.select(option, values) for option, values in given.items()}
@@ -151,15 +162,16 @@ def _divide(
     for option, fields in (("--weight", weights), ("--group", grouping)):
         if len(fields) > 1:
             raise InputError(f"{option} takes one column.")
-    if has_output:
+    if not (label_from_name or is_anomaly):
         outputs = outputs or [default_output(table, claimed)]
     spare = [field for field in table.fields if field not in claimed and field not in outputs]
     if inputs:
         table.note_unused(spare, "not in --features")
     else:
-        leaks = [] if has_output else list(filter(names_a_class, spare))
+        leaks = list(filter(names_a_class, spare)) if label_from_name else []
         table.note_unused(leaks, "the files' names give the class")
-        inputs = choose_inputs(table, [f for f in spare if f not in leaks], outputs, is_series)
+        spare = [field for field in spare if field not in leaks]
+        inputs = choose_inputs(table, spare, outputs, is_series, reads_constants=is_anomaly)
     table.note_unused(ignored, "in --ignore")
     table.note_unused(chosen["--group"], "in --group; name it in --features to use it too")
     check_count("inputs", len(inputs), MAX_INPUTS)
@@ -231,7 +243,7 @@ def _check_sentinel(table: Table, field: Field, rows: Ints, may_be_a_knock: bool
 
 
 def _matrix(fields: list[Field], rows: Array) -> Floats:
-    return np.column_stack([field.numbers[rows] for field in fields])
+    return np.column_stack([np.zeros((len(rows), 0)), *(field.numbers[rows] for field in fields)])
 
 
 def _weights(table: Table, field: Field, rows: Ints) -> Floats:

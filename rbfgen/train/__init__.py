@@ -1,5 +1,6 @@
 """Training: from a table, or from a larger network, to a Network."""
 
+from rbfgen.train.detector import RBFAnomalyDetector
 from rbfgen.train.estimators import RBFClassifier, RBFRegressor
 from rbfgen.train.fit import train
 from rbfgen.train.problem import Examples
@@ -9,6 +10,7 @@ from rbfgen.train.summary import Summary, Trained
 
 __all__ = [
     "Examples",
+    "RBFAnomalyDetector",
     "RBFClassifier",
     "RBFRegressor",
     "Settings",

@@ -7,6 +7,7 @@ import numpy as np
 from rbfgen.emit import ExportOptions, Generated, generate
 from rbfgen.emit.generate import generate_anyway
 from rbfgen.errors import CheckFailed
+from rbfgen.lower import probe_rows
 from rbfgen.run import Cost, measure_cost
 from rbfgen.targets import find_target
 from rbfgen.train.prices import (
@@ -33,16 +34,16 @@ _PUSH_CYCLES_PER_INPUT = 80  # roughly, on a Cortex-M0+, for a sample that ends 
 _TILE = 4  # most kernels are at their best with a multiple of this many centres
 
 
-class Budget:
-    def __init__(self, problem: Problem, settings: Settings) -> None:
-        self.problem, self.settings = problem, settings
-        self._rough_budget = 0.0  # the rough cost of the last network found to fill the budget
-        self._most: dict[tuple[str, bool, int], int] = {}
-        self._sparse: list[tuple[Parts, Price]] = []  # the sparse networks that were built
+class Pricing:
+    """What a model costs, beside the user's budget."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self.options = ExportOptions(settings.target or "host", settings.precision or "float32")
 
     def cost(self, generated: Generated) -> Cost:
-        rows = self.problem.examples.X[:1]  # the worst case comes from the code, not from rows
+        # The worst case comes from the code, so one row will do.
+        rows = probe_rows(generated.program.network, generated.program.ranges, 1)
         return measure_cost(generated, rows=rows)
 
     def price(self, generated: Generated) -> Price:
@@ -65,6 +66,27 @@ class Budget:
             (price.cycles or 0) / (self.settings.max_cycles or np.inf),
             price.flash / (self.settings.max_flash or np.inf),
         )
+
+    def refusal(self, least: Price) -> CheckFailed:
+        settings = self.settings
+        needs = [f"{least.cycles} cycles (modelled, not from silicon)"] * bool(settings.max_cycles)
+        needs += [f"{least.flash} bytes of flash"] * bool(settings.max_flash)
+        needs += [f"{least.ram} bytes of RAM"] * bool(settings.max_ram)
+        other = ", or try --precision q15" * (least.precision != "q15")
+        size = "" if settings.n_centers == "auto" else f" with {settings.n_centers} centres"
+        return CheckFailed(
+            f"no network fits the budget. The least possible{size} on {least.target} in "
+            f"{least.precision} is {' and '.join(needs)}. Raise the budget{other}."
+        )
+
+
+class Budget(Pricing):
+    def __init__(self, problem: Problem, settings: Settings) -> None:
+        super().__init__(settings)
+        self.problem = problem
+        self._rough_budget = 0.0  # the rough cost of the last network found to fill the budget
+        self._most: dict[tuple[str, bool, int], int] = {}
+        self._sparse: list[tuple[Parts, Price]] = []  # the sparse networks that were built
 
     def allowance_near(self, net: ScaledNetwork) -> Allowance:
         """The budget for sparse networks, at prices that are exact for this one."""
@@ -148,15 +170,3 @@ class Budget:
         return self.share(self.price(generated)), generated.program.body.centers(
             "a budget"
         ).tiling.order.size
-
-    def refusal(self, least: Price) -> CheckFailed:
-        settings = self.settings
-        needs = [f"{least.cycles} cycles (modelled, not from silicon)"] * bool(settings.max_cycles)
-        needs += [f"{least.flash} bytes of flash"] * bool(settings.max_flash)
-        needs += [f"{least.ram} bytes of RAM"] * bool(settings.max_ram)
-        other = ", or try --precision q15" * (least.precision != "q15")
-        size = "" if settings.n_centers == "auto" else f" with {settings.n_centers} centres"
-        return CheckFailed(
-            f"no network fits the budget. The least possible{size} on {least.target} in "
-            f"{least.precision} is {' and '.join(needs)}. Raise the budget{other}."
-        )

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, Regre
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from rbfgen.arrays import Array, Floats, Ints
@@ -26,7 +26,7 @@ from rbfgen.train.python_names import errors_in_python, in_python, warn_of
 from rbfgen.train.settings import Settings
 
 
-class _RBFEstimator(BaseEstimator):  # type: ignore[misc]
+class RBFEstimator(BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         n_centers: int | Literal["auto"] = "auto",
@@ -89,7 +89,9 @@ class _RBFEstimator(BaseEstimator):  # type: ignore[misc]
         window = starts = None
         if framing:
             check_consistent_length(X, weights, groups)
-            window = Window.offering(framing, X, [c.name for c in describe_columns(X, names)])
+            window = Window.offering(
+                framing, X, [c.name for c in describe_columns(X, names)], not y.size
+            )
             starts = window.thinned(self._starts(framing, y, groups))
             X, names, last = (
                 window.inputs(X, starts),
@@ -165,7 +167,7 @@ def _sentinels(examples: Examples) -> Iterator[str]:
             )
 
 
-class RBFRegressor(MultiOutputMixin, RegressorMixin, _RBFEstimator):  # type: ignore[misc]
+class RBFRegressor(MultiOutputMixin, RegressorMixin, RBFEstimator):  # type: ignore[misc]
     """An RBF network for one or many outputs. docs/training.md describes the parameters.
 
     After `fit`, `network_` is the `rbfgen.Network` to save or export, and `summary_` holds its
@@ -208,18 +210,21 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, _RBFEstimator):  # type: ig
         return self.network_.scores(rows).reshape(len(rows), *self._output_shape)
 
 
-class RBFClassifier(ClassifierMixin, _RBFEstimator):  # type: ignore[misc]
+class RBFClassifier(ClassifierMixin, RBFEstimator):  # type: ignore[misc]
     """An RBF network for any labels. docs/training.md describes the parameters.
 
     After `fit`, `network_` is the `rbfgen.Network` to save or export, and `summary_` holds its
     training and validation accuracy and any diagnoses.
     """
 
+    classes_: Array
+
     def __init__(
         self,
         n_centers: int | Literal["auto"] = "auto",
         *,
         class_weight: Literal["balanced"] | dict[Any, float] | None = None,
+        false_alarms: float | None = None,
         method: str = "refined",
         init: str = "auto",
         n_init: int | Literal["auto"] = "auto",
@@ -256,14 +261,18 @@ class RBFClassifier(ClassifierMixin, _RBFEstimator):  # type: ignore[misc]
         return self._fit(X, y, sample_weight, groups, classes=None)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
-        """Train on the first batch, with `classes` if it lacks any. Later ones adapt weights."""
+        """Train on the first batch, with `classes` if it lacks any. Later ones adapt the
+        weights, and a new label's rows are taught as examples, as `teach` does in the C."""
         known = None if classes is None else np.unique(classes)
         if not hasattr(self, "network_"):
             return self._fit(X, y, None, None, known)
-        if known is not None and not np.array_equal(known, self.classes_):
-            raise InputError(f"the classes are {self.classes_.tolist()} and cannot change.")
+        if known is not None and not np.isin(self.classes_, known).all():
+            raise InputError(f"the classes are {self.classes_.tolist()}, and none can be dropped.")
         rows, labels, _ = self._labelled_rows(*self._table(X, y, reset=False))
-        self.network_ = adapt_classifier(self.network_, rows, one_hot(labels, self.classes_))
+        every = unique_labels(self.classes_, labels)
+        targets = one_hot(labels, every if known is None else np.intersect1d(every, known))
+        self.network_ = adapt_classifier(self.network_, rows, targets, every.tolist())
+        self.classes_ = every
         return self
 
     def _table(self, X: ArrayLike, y: ArrayLike, reset: bool) -> tuple[Floats, Array]:
@@ -295,8 +304,8 @@ class RBFClassifier(ClassifierMixin, _RBFEstimator):  # type: ignore[misc]
     def decision_function(self, X: ArrayLike) -> Floats:
         """The class scores; for two classes, that of the second."""
         rows = self._rows(X)
-        sums = self.network_.sums(rows)
-        return sums[:, 0] if len(self.classes_) == 2 else sums
+        scores = self.network_.scores(rows)
+        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         rows = self._rows(X)

@@ -11,6 +11,7 @@ from rbfgen.emit.options import DEFAULT_TOLERANCE
 from rbfgen.errors import CheckFailed, InputError
 from rbfgen.lower import measure_accuracy
 from rbfgen.train.problem import Problem
+from rbfgen.train.rare_faults import with_threshold
 from rbfgen.train.search import Search, progress
 from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Finished
@@ -30,7 +31,9 @@ def finish_exportable(problem: Problem, search: Search, trial: Trial) -> Finishe
     """
     settings, precision = search.settings, _promised_precision(search.settings, trial)
     net = search.finish(trial)
-    first = finished = Finished.of(problem, problem.network(net), trial)
+    first = finished = with_threshold(
+        problem, settings, Finished.of(problem, problem.network(net), trial)
+    )
     if precision is None:
         return first
     is_asked = bool(settings.precision) or precision == "float32"
@@ -55,7 +58,9 @@ def finish_exportable(problem: Problem, search: Search, trial: Trial) -> Finishe
         ):
             break
         net = search.finish(trial)
-        finished = Finished.of(problem, problem.network(net), trial)
+        finished = with_threshold(
+            problem, settings, Finished.of(problem, problem.network(net), trial)
+        )
     return replace(first, notes=(note,) * is_asked)
 
 

@@ -8,12 +8,14 @@ from rbfgen.errors import CheckFailed
 from rbfgen.model import TrainedFor
 from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.model.typical import typical_rows
+from rbfgen.train.anomaly import train_anomaly
 from rbfgen.train.budget import Budget
 from rbfgen.train.classic_search import ClassicSearch
 from rbfgen.train.exact.clean import fit_clean, suits_exact_fit
 from rbfgen.train.exportable import finish_exportable, quantisation_loss
 from rbfgen.train.plant import train_plant
 from rbfgen.train.problem import Examples, Problem
+from rbfgen.train.rare_faults import at_threshold, check_two_classes
 from rbfgen.train.refined_search import RefinedSearch
 from rbfgen.train.scaled_network import Family
 from rbfgen.train.search import Search, on_one_thread
@@ -27,6 +29,9 @@ _FINALISTS = 3
 
 
 def train(examples: Examples, settings: Settings) -> Trained:
+    if not (examples.outputs or examples.classes):
+        return on_one_thread(train_anomaly, examples, settings)
+    check_two_classes(examples, settings)
     if examples.lags:
         return on_one_thread(train_plant, examples, settings)
     if examples.starts is not None:
@@ -46,12 +51,13 @@ def _train(examples: Examples, settings: Settings) -> Trained:
         finished = fit_clean(problem, settings, lambda: _cheapest_good(problem, settings))
     else:
         finished = _cheapest_good(problem, settings)
-    summary = summarise(problem, settings, finished, price)
+    summary = at_threshold(problem, finished, summarise(problem, settings, finished, price))
     precision = price.precision if price else settings.precision
+    labels = problem.y.argmax(axis=1) if examples.classes else None
     network = replace(
         finished.network,
         novelty_layer=examples.novelty_layer
-        or fit_novelty_layer(problem.X, settings.seed, problem.hold_out),
+        or fit_novelty_layer(problem.X, settings.seed, problem.hold_out, labels),
         typical_rows=typical_rows(problem.X, settings.seed) if examples.classes else None,
         # A network that was fitted to another has only been validated against that one's answers.
         validation=None if examples.is_imitation else summary.as_stored,

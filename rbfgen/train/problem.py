@@ -9,6 +9,7 @@ from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.errors import InputError
 from rbfgen.model import Classes, Column, Layer, Network, describe_columns
 from rbfgen.model.curve import Curves, through_curves
+from rbfgen.model.ellipsoids import Ellipsoids
 from rbfgen.model.hold_out import HoldOut, at_random, find_hold_out
 from rbfgen.model.limits import MAX_INPUTS, MAX_OUTPUTS, check_count
 from rbfgen.model.ranges import with_input_ranges
@@ -39,7 +40,7 @@ class Examples:
     hold_out: HoldOut | None = None  # if not given, it is found from the rows
     # For fitting to another network, whose columns and their ranges are kept:
     is_imitation: bool = False
-    novelty_layer: Layer | None = None
+    novelty_layer: Ellipsoids | None = None
     close_enough: float | None = None  # a loss that is not worth more centres
     max_centers: int = MAX_TRAINED_CENTERS
 

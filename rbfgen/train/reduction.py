@@ -59,6 +59,8 @@ def agreement(small: Network, large: Network, X: ArrayLike) -> dict[str, Any]:
 
 
 def _examples(large: Network, X: ArrayLike, y: ArrayLike | None, settings: Settings) -> Examples:
+    if large.anomaly:
+        raise InputError("an anomaly model has no centres to reduce. Train it within a budget.")
     lows = [column.low for column in large.inputs]
     rows = large.as_rows(X)
     rows = np.where(large.layer.used_inputs | np.isfinite(rows), rows, lows)

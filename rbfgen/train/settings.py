@@ -57,6 +57,7 @@ class Settings:
     projection: str | None = None
     n_axes: int | Literal["auto"] = "auto"
     class_weight: str | None = None
+    false_alarms: float | None = None
     curves: bool = True
     time_ordered: bool = False
     target: str | None = None
@@ -85,6 +86,11 @@ class Settings:
             )
         if self.ridge != "auto" and not _is_within(self.ridge, 0, 1e30):
             raise InputError(f"ridge is {self.ridge!r}. Give a number that is 0 or more, or auto.")
+        if self.false_alarms is not None and not _is_within(self.false_alarms, 1e-9, 0.5):
+            raise InputError(
+                f"--false-alarms is {self.false_alarms!r}. Give a share above 0 and up to 0.5, "
+                "such as 0.01 for 1 %."
+            )
         self._check_combinations()
 
     def _check_count(self, name: str, default: str | None, most: int) -> None:

@@ -159,7 +159,7 @@ def _underfitting(rows: Dataset, sums: Floats, validated: Validated) -> str | No
 
 def _missed_classes(network: Network, validated: Validated, settings: Settings) -> str | None:
     """Accuracy hides a rare class that is often missed, and faults are rare."""
-    if not network.classes:
+    if not network.classes or settings.false_alarms:
         return None
     labels = validated.held_out.labels
     right = validated.held_out.answers(validated.sums).argmax(axis=1) == labels
@@ -171,6 +171,8 @@ def _missed_classes(network: Network, validated: Validated, settings: Settings) 
     if not missed:
         return None
     remedy = "" if settings.class_weight else ", or count every class the same with --balanced"
+    if network.n_outputs == 2:
+        remedy = ", or set the threshold with --false-alarms"
     return (
         f"Missed classes: in validation it finds fewer rows than the accuracy suggests of "
         f"{', '.join(missed)}. Give more such rows{remedy}."

@@ -7,6 +7,7 @@ from rbfgen.arrays import Array
 from rbfgen.emit import Generated
 from rbfgen.emit.block import ParameterBlock
 from rbfgen.emit.environment import environment
+from rbfgen.emit.features import features_of
 from rbfgen.run import Firmware
 from rbfgen.run.job import Calls
 from rbfgen.targets import Target
@@ -41,7 +42,10 @@ class Adapters:
 
 
 def optional_features(generated: Generated) -> list[str]:
-    return [*generated.options.features, *generated.program.front_end.functions]
+    return [
+        *features_of(generated.program.network, generated.options),
+        *generated.program.front_end.functions,
+    ]
 
 
 def batch_size(target: Target) -> int:
@@ -63,7 +67,7 @@ def packed_files(generated: Generated, block: ParameterBlock) -> dict[str, str]:
 
 def adapter_files(generated: Generated, target: Target) -> dict[str, str]:
     features = optional_features(generated)
-    if not {"batch", "gradient", "learn", "step"} & set(features):
+    if not {"batch", "gradient", "learn", "teach", "step"} & set(features):
         return {}
     text = (
         environment()
@@ -72,6 +76,7 @@ def adapter_files(generated: Generated, target: Target) -> dict[str, str]:
             name=generated.name,
             NAME=generated.name.upper(),
             features=features,
+            classifies=generated.program.network.classes is not None,
             ports=[(port.suffix, port.type) for port in generated.program.ports],
             batch_size=batch_size(target),
             commands=Command,

@@ -1,5 +1,6 @@
 """What the C must give for each row, and where it does not."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,7 +92,7 @@ def expect(program: Program, port: Port, rows: Array, coarser: Floats | float = 
     held[np.ix_(answered, stage.slots)] = nearest
     held /= port.input_scales
     sums = np.zeros((len(rows), network.n_sums))
-    sums[answered] = network.sums(held[answered])
+    sums[answered], _ = head.beyond_range(network.sums(held[answered]), statuses)
     reference, exact = program.run(port, rows), head.exact(sums)
     scores = exact.outputs * answered[:, None]
 
@@ -119,6 +120,11 @@ def expect(program: Program, port: Port, rows: Array, coarser: Floats | float = 
         slack,
         undecided,
     )
+
+
+def unless_all(right: Bools, function: str) -> Iterator[str]:
+    if not right.all():
+        yield f"{function} is wrong on {np.sum(~right)} of {len(right)} rows."
 
 
 def right_jacobians(

@@ -7,12 +7,12 @@ import numpy as np
 from rbfgen.arrays import Array, Bools, softmax
 from rbfgen.emit import Generated
 from rbfgen.lower import OK, Result
-from rbfgen.lower.interface import input_statuses, to_float32
-from rbfgen.lower.novelty import MAX_NOVELTY
 from rbfgen.run import Firmware
 from rbfgen.verify.adapters import WRONG_WARM_UP, Adapters, batch_size, optional_features
-from rbfgen.verify.compare import Expectation, right_jacobians
+from rbfgen.verify.compare import Expectation, right_jacobians, unless_all
 from rbfgen.verify.learning import learning_faults
+from rbfgen.verify.novelty import novelty_faults
+from rbfgen.verify.teaching import teaching_faults
 from rbfgen.verify.windows import push_faults
 
 _PROBABILITY_ERROR = 1e-4
@@ -27,19 +27,15 @@ def feature_faults(
         yield f"{prefix}_selftest returns {status[0]}."
     if "proba" in features:
         right = _right_probabilities(firmware, generated, rows, result)
-        yield from _unless_all(right, f"{prefix}_predict_proba")
-    if novelty := generated.extras.novelty:
-        yield from _unless_all(_right_novelty(firmware, generated, rows), f"{prefix}_novelty")
-        for integers in expectations[1:]:
-            calls = firmware.call(f"{prefix}_novelty_fixed", integers.rows, 1)
-            scores, statuses = novelty.run_fixed(integers.rows)
-            right = (calls.outputs[:, 0] == scores) & (calls.returns == statuses)
-            yield from _unless_all(right, f"{prefix}_novelty_fixed")
+        yield from unless_all(right, f"{prefix}_predict_proba")
+    for expected in expectations if generated.extras.novelty else ():
+        yield from novelty_faults(firmware, generated, expected)
     checks = {
         "batch": _batch_faults,
         "gradient": _gradient_faults,
         "learn": learning_faults,
         "push": push_faults,
+        "teach": teaching_faults,
         "step": _step_faults,
     }
     for expected in expectations:
@@ -48,11 +44,6 @@ def feature_faults(
                 yield from checks[feature](
                     Adapters(firmware, generated, expected.port.suffix), expected
                 )
-
-
-def _unless_all(right: Bools, function: str) -> Iterator[str]:
-    if not right.all():
-        yield f"{function} is wrong on {np.sum(~right)} of {len(right)} rows."
 
 
 def _batch_faults(adapters: Adapters, expected: Expectation) -> Iterator[str]:
@@ -83,7 +74,7 @@ def _gradient_faults(adapters: Adapters, expected: Expectation) -> Iterator[str]
     right[good] = right_jacobians(
         network, ranges, expected.held[good], jacobians[good], expected.slack
     )
-    yield from _unless_all(right, f"the Jacobian of {function}")
+    yield from unless_all(right, f"the Jacobian of {function}")
 
 
 def _step_faults(adapters: Adapters, expected: Expectation) -> Iterator[str]:
@@ -99,24 +90,11 @@ def _right_probabilities(
     firmware: Firmware, generated: Generated, rows: Array, result: Result
 ) -> Bools:
     """They must follow from the scores, which have had their own check."""
-    scores = result.outputs.astype(np.float64)
+    scores, classes = result.outputs.astype(np.float64), generated.program.network.classes
+    assert classes is not None
     calls = firmware.call(f"{generated.name}_predict_proba", rows, scores.shape[1])
     with np.errstate(invalid="ignore"):
-        errors = np.abs(calls.outputs - softmax(scores)).max(axis=1)
+        errors = np.abs(calls.outputs - softmax(scores + (classes.log_priors or 0))).max(axis=1)
     # A second copy of predict, inlined, may round its scores differently.
     allowed = _PROBABILITY_ERROR * (1 + np.abs(scores).max(axis=1))
     return np.asarray((errors <= allowed) & (calls.returns == result.statuses))
-
-
-def _right_novelty(firmware: Firmware, generated: Generated, rows: Array) -> Bools:
-    program = generated.program
-    assert program.network.novelty_layer is not None
-    used = program.network.novelty_layer.used_inputs
-    statuses = input_statuses(rows[:, used], to_float32(program.ranges.inputs[used]))
-    scores = np.full(len(rows), float(MAX_NOVELTY))
-    scores[statuses == OK] = np.minimum(program.network.novelty(rows[statuses == OK]), MAX_NOVELTY)
-    calls = firmware.call(f"{generated.name}_novelty", rows, 1)
-    allowed = program.format.novelty_error * (1 + scores)
-    return np.asarray(
-        (np.abs(calls.outputs[:, 0] - scores) <= allowed) & (calls.returns == statuses)
-    )

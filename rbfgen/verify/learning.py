@@ -35,7 +35,7 @@ class _Lesson:
 
 def learning_faults(adapters: Adapters, expected: Expectation) -> Iterator[str]:
     learning = adapters.generated.extras.learning
-    assert learning is not None
+    assert isinstance(learning, Learning)
     expected = _after_reset(learning, expected)
     n_outputs = learning.program.network.n_outputs
     script = [_rows(Command.RESET, expected.rows[:1]), _rows(Command.PREDICT, expected.rows)]

@@ -7,6 +7,7 @@ import numpy as np
 from rbfgen.arrays import Array, Floats
 from rbfgen.emit import Generated
 from rbfgen.lower import Port, Program, Result
+from rbfgen.lower.anomaly import AnomalyProgram
 from rbfgen.run import Cost, Firmware
 from rbfgen.run.cost import function_cost, whole_path
 from rbfgen.run.stream import stream_files
@@ -17,6 +18,7 @@ from rbfgen.verify.cases import Cases, choose_cases
 from rbfgen.verify.compare import Expectation, expect
 from rbfgen.verify.exported import Subject
 from rbfgen.verify.features import feature_faults
+from rbfgen.verify.novelty import expect_alarms, without_taught
 from rbfgen.verify.sizes import Totals, other_costs, totals
 
 
@@ -53,9 +55,8 @@ class _PortRun:
 
     @property
     def max_error(self) -> Floats:
-        errors = np.abs(
-            self.actual.outputs / self.expected.port.output_scales - self.expected.scores
-        )
+        outputs = self.actual.outputs / self.expected.port.output_scales
+        errors = self.expected.program.head.errors(outputs, self.expected.scores)
         errors = np.where(np.isnan(errors), np.inf, errors)
         return np.asarray(errors[self.typical].max(axis=0, initial=0))
 
@@ -82,7 +83,8 @@ def verify(
     prefix = generated.name if is_own else f"{generated.name}_packed"
     firmware = Firmware(files, target, cc=cc, cflags=flags)
 
-    cases = choose_cases(generated, firmware.target)
+    by_port = zip(program.ports, choose_cases(generated, firmware.target), strict=True)
+    cases = [without_taught(generated.extras.novelty, *pair) for pair in by_port]
     trials = [
         _try(firmware, program, prefix, *pair) for pair in zip(program.ports, cases, strict=True)
     ]
@@ -97,7 +99,7 @@ def verify(
         expectations = [trial.expected for trial in trials]
         failures += feature_faults(firmware, generated, expectations, trials[0].actual)
     # An export that met its tolerance only on data is not held to it on probe points.
-    if not (failures or generated.refusal):
+    if not (failures or generated.refusal or network.anomaly):
         failures = _past_tolerance(generated, max_error)
     costs = [
         function_cost(firmware, name, program, trial.expected.rows[trial.typical])
@@ -126,7 +128,11 @@ def verify(
 
 
 def _try(firmware: Firmware, program: Program, prefix: str, port: Port, cases: Cases) -> _PortRun:
-    network, expected = program.network, expect(program, port, cases.rows)
+    network = program.network
+    if isinstance(program, AnomalyProgram):
+        expected = expect_alarms(program, port, cases.rows)
+    else:
+        expected = expect(program, port, cases.rows)
     names = [f"{prefix}_{verb}{port.suffix}" for verb in program.head.verbs]
     calls = firmware.call(names[0], cases.rows, network.n_outputs)
     labels = firmware.call(names[1], cases.rows).returns if names[1:] else None

@@ -77,16 +77,17 @@ def test_novelty_matches(target, precision):
     generated, firmware = build(network, target, precision=precision, features=["novelty"])
     rows = float_rows(generated.program, 12)
     calls = firmware.call("model_novelty", rows, 1)
-    expected = np.minimum(network.novelty(rows[:-5]), 15)
+    expected = network.novelty(rows[:-3])
     assert expected.min() < 1 < expected.max()
-    np.testing.assert_allclose(calls.outputs[:-5, 0], expected, atol=5e-3)
-    assert (calls.outputs[-5:] == 15).all() and calls.returns[-5:].all()
-    if precision != "float32":
+    np.testing.assert_allclose(calls.outputs[:-3, 0], expected, rtol=5e-3, atol=5e-3)
+    assert calls.returns[-5:].tolist() == [OUT_OF_RANGE] * 2 + [INVALID_INPUT] * 2 + [OUT_OF_RANGE]
+    assert (calls.outputs[-3:] == np.float32(1e20 if precision == "float32" else 1e6)).all()
+    if port := generated.program.integer_port:
         rows = whole_rows(generated.program, 12)
         calls = firmware.call("model_novelty_fixed", rows, 1)
-        scores, statuses = generated.extras.novelty.run_fixed(rows)
-        assert calls.outputs[:, 0].tolist() == scores.tolist()
-        assert calls.returns.tolist() == statuses.tolist()
+        scored = generated.extras.novelty.run(port, rows)
+        assert calls.outputs[:, 0].tolist() == scored.scores.tolist()
+        assert calls.returns.tolist() == scored.statuses.tolist()
 
 
 @pytest.mark.parametrize("target", ["host", "cortex-m4f", "avr"])
@@ -195,7 +196,7 @@ def test_selftest_catches_wrong_code(precision):
         ({"head": "vote"}, {"features": ["proba"]}, "no class probabilities"),
         ({}, {"features": ["novelty"]}, "does not describe its training data"),
         ({"head": "binary"}, {"features": ["gradient"]}, "for regressors"),
-        ({"head": "binary"}, {"features": ["learn"]}, "only a regressor"),
+        ({"head": "binary"}, {"features": ["learn"]}, "--grow N"),
         ({}, {"features": ["gradient"], "precision": "q15"}, "needs --precision float32"),
         ({}, {"features": ["learn"], "grow": 2, "precision": "q31"}, "needs --precision float32"),
         ({}, {"grow": 2}, "need --with learn"),

@@ -30,6 +30,8 @@ EXPORTS = [
     ({"head": "binary"}, {"exp": "lut", "features": "proba"}),
     ({"basis": "thin_plate", "layout": "per_input"}, {"features": "learn", "learn_method": "rls"}),
     ({"basis": "multiquadric"}, {"features": "params,selftest"}),
+    ({"head": "binary", "n_inputs": 41}, {"precision": "q15", "features": "learn", "grow": 3}),
+    ({"head": "argmax", "n_outputs": 3}, {"features": "learn", "grow": 3}),
 ]
 
 

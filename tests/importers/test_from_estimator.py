@@ -55,7 +55,10 @@ def test_the_saved_network_predicts_like_its_source_on_new_rows(name, tmp_path):
     network.save(tmp_path / "model.json")
     loaded = rbfgen.load(tmp_path / "model.json")
     assert_same(loaded.predict(rows), expected)
-    assert (loaded.novelty(rows) > 1).mean() < 0.05
+    if loaded.detects_anomalies:
+        assert_same(np.where(loaded.novelty(rows) > 1, -1, 1), expected)
+    else:
+        assert (loaded.novelty(rows) > 1).mean() < 0.05
 
 
 STEPS = [StandardScaler(), MinMaxScaler(), RobustScaler(), MaxAbsScaler(), PCA(), PCA(0.8), None]

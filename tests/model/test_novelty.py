@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_limits
 
 from rbfgen.errors import InputError
-from rbfgen.model import Layer, describe_columns
-from rbfgen.model.novelty import MAX_ELLIPSOIDS, MAX_REACH, covers_box, fit_novelty_layer
+from rbfgen.model.cover import MAX_ELLIPSOIDS
+from rbfgen.model.ellipsoids import Ellipsoids
+from rbfgen.model.novelty import covers_box, fit_novelty_layer
 from tests.support import random_network
 
 DRAWS = {
@@ -21,7 +22,7 @@ DRAWS = {
 
 
 def novelty(layer, rows):
-    return layer.squared_distances(layer.transform(rows)).min(axis=1)
+    return layer.nearest(rows).scores
 
 
 @pytest.mark.parametrize("draw", DRAWS.values(), ids=DRAWS)
@@ -45,15 +46,12 @@ def test_a_hole_inside_the_input_box_is_novel():
 
 
 @given(st.sampled_from(list(DRAWS)), st.integers(1, 400), st.integers(1, 6), st.integers(1, 50))
-def test_the_cover_is_small_inside_the_data_and_fits_16_bits(kind, n_rows, n_inputs, repeats):
+def test_the_cover_is_small_inside_the_data_and_never_too_thin(kind, n_rows, n_inputs, repeats):
     X = np.tile(DRAWS[kind](np.random.default_rng(n_rows), (n_rows, n_inputs)), (repeats, 1))
     layer = fit_novelty_layer(X)
     assert layer.n_centers <= min(MAX_ELLIPSOIDS, max(1, len(X) // 20))
-    low, high = layer.transform(np.array([X.min(axis=0), X.max(axis=0)]))
-    assert ((low - 1e-12 <= layer.centers) & (layer.centers <= high + 1e-12)).all()
-    box = layer.transform(np.array([column.accepted for column in describe_columns(X)]).T)
-    farthest = np.abs(box[:, None] - layer.centers).max(axis=0) * layer.inverse_widths
-    assert np.linalg.norm(farthest, axis=1).max() <= MAX_REACH * (1 + 1e-9)
+    assert ((layer.centers >= 0) & (layer.centers <= 1)).all()
+    assert np.linalg.norm(layer.matrices, 2, axis=(2, 3)).max() <= 1000 * (1 + 1e-5)
     assert (novelty(layer, X) > 1).mean() <= 0.01
 
 
@@ -68,7 +66,7 @@ def test_a_short_calibration_flags_the_rails_and_nothing_between_its_rows(n_rows
     ("centers", "covered"), [([0.2, 0.7], True), ([0.1, 0.9], False), ([0.2, 0.6], False)]
 )
 def test_a_box_is_covered_only_if_the_ellipsoids_leave_no_gap(centers, covered):
-    layer = Layer([0, 0], [1, 1], np.c_[[0, 0], centers], np.full((2, 2), 3.0))
+    layer = Ellipsoids([0, 0], [1, 1], np.c_[[0, 0], centers], np.full((2, 2), 3.0))
     assert covers_box(layer, np.array([[-0.05, 0.05], [0, 1]])) == covered
 
 
@@ -101,3 +99,33 @@ def test_the_widest_table_gives_the_same_cover_at_any_thread_count():
 def test_bad_tables_are_refused(X):
     with pytest.raises(InputError):
         fit_novelty_layer(X)
+
+
+def test_a_row_that_breaks_a_correlation_is_novel_and_its_input_is_blamed():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 1)) * [1, 2, -1, 3, 1] + rng.normal(0, 0.03, (600, 5))
+    network = replace(random_network(5)[0], novelty_layer=fit_novelty_layer(X))
+    faulty = X[np.abs(X[:, 0]) < 1][:5] + 0.5 * np.eye(5)  # each input stays within its range
+    assert (network.novelty(faulty) > 1).all()
+    assert network.blame(faulty).tolist() == [0, 1, 2, 3, 4]
+
+
+def test_a_class_between_known_ones_is_novel():
+    rng = np.random.default_rng(0)
+    directions = rng.uniform(0.2, 1, (4, 12))  # a sensor array: each class is a ray
+    directions[3] = directions[:3].mean(axis=0)
+    labels = np.arange(1200) % 4
+    X = rng.uniform(1, 5, (1200, 1)) * directions[labels] + rng.normal(0, 0.02, (1200, 12))
+    known = labels < 3
+    layer = fit_novelty_layer(X[known][:600], labels=labels[known][:600])
+    assert (novelty(layer, X[known][600:]) > 1).mean() < 0.025
+    assert (novelty(layer, X[~known]) > 1).mean() > 0.95
+
+
+@pytest.mark.parametrize("n_inputs", [1, 2, 7, 33, 75])
+def test_the_score_is_the_mahalanobis_distance_within_blocks(n_inputs):
+    X = np.random.default_rng(0).normal(size=(300, n_inputs))
+    layer = fit_novelty_layer(X)
+    offsets = layer.points(X)[:, None] - layer.block_centers
+    solved = np.linalg.solve(layer.covariances, offsets[..., None])[..., 0]
+    np.testing.assert_allclose(novelty(layer, X), (offsets * solved).sum(axis=(2, 3)).min(axis=1))

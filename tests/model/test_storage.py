@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from rbfgen.errors import InputError
 from rbfgen.model import Column, limits, load
+from rbfgen.model.novelty import fit_novelty_layer
 from tests.model.capped import run_capped
 from tests.model.shapes import networks
 from tests.support import HEADS, random_network
@@ -34,7 +35,7 @@ def path(tmp_path_factory):
 def test_round_trip_is_exact(path, made, with_familiar):
     network, X = made
     if with_familiar and network.n_centers:
-        network = replace(network, novelty_layer=network.layer)
+        network = replace(network, novelty_layer=fit_novelty_layer(X[:45]))
     network.save(path)
     saved, loaded = path.read_bytes(), load(path)
     np.testing.assert_equal(asdict(loaded), asdict(network))

@@ -198,4 +198,4 @@ def test_partial_fit_keeps_room_for_a_class_that_comes_later():
     assert model.classes_.tolist() == ["a", "b", "later"]
     assert model.score(X, y) > 0.9
     with pytest.raises(InputError, match="label z is not among"):
-        model.partial_fit(X[:1], ["z"])
+        model.partial_fit(X[:1], ["z"], classes=["a", "b", "later"])

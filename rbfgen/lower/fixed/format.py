@@ -9,23 +9,23 @@ from rbfgen.errors import CheckFailed
 from rbfgen.lower.choices import Choices
 from rbfgen.lower.cost import TileCost
 from rbfgen.lower.fixed.bound import Partition
-from rbfgen.lower.fixed.distances import FixedDistances, fixed_layer
+from rbfgen.lower.fixed.distances import FixedDistances
 from rbfgen.lower.fixed.exponential import Exponential
 from rbfgen.lower.fixed.inputs import IntegerInputs
 from rbfgen.lower.fixed.learning import FixedLearning, lower_fixed_learning
 from rbfgen.lower.fixed.lowering import lower_fixed
-from rbfgen.lower.geometry import Geometry
-from rbfgen.lower.layer import ChipLayer, Distances
+from rbfgen.lower.fixed.novelty import lower_fixed_novelty
+from rbfgen.lower.interface import Ranges
+from rbfgen.lower.layer import Distances
+from rbfgen.lower.novelty import Novelty
 from rbfgen.lower.number_format import NumberFormat, Request
 from rbfgen.lower.program import Program
+from rbfgen.model import Network
 from rbfgen.model.learning import LearningRule
-
-_MAX_NOVELTY_ERROR = 0.03  # of the distance, at the threshold
 
 
 class FixedFormat(NumberFormat):
     number_type = "int32_t"
-    novelty_error = 0.05
     is_fixed_point = True
 
     bits: ClassVar[int]  # of a stored number. A product, a distance and a total have twice as many
@@ -71,14 +71,8 @@ class FixedFormat(NumberFormat):
     def lower(self, request: Request) -> Program:
         return lower_fixed(self, request)
 
-    def lower_novelty(self, geometry: Geometry, input_scales: Floats) -> ChipLayer:
-        layer, deviation, _ = fixed_layer(self, geometry, input_scales, Choices())
-        if (deviation.relative + deviation.absolute + deviation.t).max() > _MAX_NOVELTY_ERROR:
-            raise CheckFailed(
-                f"{self.name} cannot resolve the novelty threshold across this input range. "
-                f"Use --precision {self.alternatives}, or narrow the inputs with --range."
-            )
-        return layer
+    def lower_novelty(self, network: Network, ranges: Ranges, input_scales: Floats) -> Novelty:
+        return lower_fixed_novelty(network, ranges, input_scales)
 
     def lower_learning(self, program: Program, rule: LearningRule) -> FixedLearning:
         return lower_fixed_learning(program, rule.rate)

@@ -75,11 +75,10 @@ def choose_scales(request: Request, min_steps: int, score_size: float) -> tuple[
 def _spans_to_resolve(network: Network, limits: Floats) -> Floats:
     """Each input's span; with a curve, the span in which its steepest part would rise as far."""
     spans = np.diff(limits)[:, 0]
-    for layer in filter(None, (network.layer, network.novelty_layer)):
-        for index, curve in enumerate(layer.curves):
-            if curve and (rise := np.ptp(curve(limits[index]))):
-                steepest = steepest_slopes(curve, *limits[index])[0].max()
-                spans[index] = min(spans[index], rise / steepest)
+    for index, curve in enumerate(network.layer.curves):
+        if curve and (rise := np.ptp(curve(limits[index]))):
+            steepest = steepest_slopes(curve, *limits[index])[0].max()
+            spans[index] = min(spans[index], rise / steepest)
     return spans
 
 

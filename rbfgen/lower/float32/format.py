@@ -6,16 +6,15 @@ from typing import ClassVar
 import numpy as np
 
 from rbfgen.arrays import Floats
-from rbfgen.errors import CheckFailed
-from rbfgen.lower.choices import Choices
 from rbfgen.lower.curves.outputs import before_curves, with_output_curves
-from rbfgen.lower.float32.distances import float_layer, plainest_form
 from rbfgen.lower.float32.learning import FloatLearning, lower_float_learning
-from rbfgen.lower.float32.lowering import LARGEST, lower_float
-from rbfgen.lower.geometry import Geometry
-from rbfgen.lower.layer import ChipLayer
+from rbfgen.lower.float32.lowering import lower_float
+from rbfgen.lower.float32.novelty import lower_float_novelty
+from rbfgen.lower.interface import Ranges
+from rbfgen.lower.novelty import Novelty
 from rbfgen.lower.number_format import NumberFormat, Request
 from rbfgen.lower.program import Program
+from rbfgen.model import Network
 from rbfgen.model.learning import LearningRule
 from rbfgen.targets import HAS_DSP, InstructionSet, Target
 
@@ -28,17 +27,14 @@ class Float32(NumberFormat):
         "vfp": f"defined(__ARM_FP) && {HAS_DSP}",
     }
     finer = "Raise --tolerance"
-    novelty_error = 0.005
 
     def lower(self, request: Request) -> Program:
         program = lower_float(self, before_curves(request))
         n_sums = request.network.n_sums
         return with_output_curves(request, program, np.ones(n_sums), np.zeros(n_sums))
 
-    def lower_novelty(self, geometry: Geometry, input_scales: Floats) -> ChipLayer:
-        if not geometry.t_max.max() < LARGEST:
-            raise CheckFailed("the novelty of this model overflows a C float. Narrow its --range.")
-        return float_layer(self, geometry, plainest_form(geometry), Choices())
+    def lower_novelty(self, network: Network, ranges: Ranges, input_scales: Floats) -> Novelty:
+        return lower_float_novelty(network, ranges)
 
     def lower_learning(self, program: Program, rule: LearningRule) -> FloatLearning:
         return lower_float_learning(program, rule)
