@@ -7,6 +7,7 @@ import numpy as np
 
 from rbfgen.cli.common import FOLDER, error_base, json_option, model_argument, print_json, say
 from rbfgen.cli.export_options import ExportFlags, export_options
+from rbfgen.cli.option_groups import EXPORT_GROUPS, GroupedCommand
 from rbfgen.emit import Generated, export_files
 from rbfgen.emit.packages import LAYOUTS
 from rbfgen.emit.rebuild import Origin, option_flag
@@ -15,13 +16,14 @@ from rbfgen.model import load
 from rbfgen.table.options import DEFAULT_READING, ReadOptions
 
 
-@click.command("export")
+@click.command("export", cls=GroupedCommand, groups=EXPORT_GROUPS)
 @model_argument
 @click.option(
     "-o",
     "--output",
     "folder",
     type=FOLDER,
+    metavar="FOLDER",
     help="The folder to write to. Default: the current one, or NAME for a package.",
 )
 @export_options
@@ -31,7 +33,9 @@ from rbfgen.table.options import DEFAULT_READING, ReadOptions
     help="Make the folder a library of this build system.",
 )
 @click.option(
-    "--new-interface", is_flag=True, help="Let inputs, classes, scales and ranges change."
+    "--new-interface",
+    is_flag=True,
+    help="Let inputs, classes, scales and ranges differ from the last export's.",
 )
 @click.option("--check", is_flag=True, help="Write nothing, and fail if the files are out of date.")
 @json_option

@@ -27,7 +27,10 @@ Command = Callable[..., None]
 
 _OPTIONS = {
     "target": click.option(
-        "--target", type=TARGET, help="The chip. Default: the one that the model was trained for."
+        "--target",
+        type=TARGET,
+        metavar="CHIP",
+        help="The chip, from `rbfgen targets`. Default: as trained for.",
     ),
     "precision": click.option(
         "--precision",
@@ -40,16 +43,21 @@ _OPTIONS = {
         help="How float32 computes the basis. Default: the faster of poly and lut on the target.",
     ),
     "name": click.option(
-        "--name", help="Prefix of the files and symbols. Default: the model file's stem."
+        "--name",
+        metavar="NAME",
+        help="Prefix of the files and symbols. Default: the model file's name.",
     ),
     "data": click.option(
-        "--data", type=FILE, help="Measure the error on this table, not on probe points."
+        "--data",
+        type=FILE,
+        help="Compare the C with the model on this table, not on generated inputs.",
     ),
     "tolerance": click.option(
         "--tolerance",
         type=float,
         metavar="FRACTION",
-        help=f"Largest error, of an output's range or of the labels. Default: {DEFAULT_TOLERANCE}.",
+        help="How far the C may differ from the model, as a share of an output's range or of "
+        f"the labels. Default: {DEFAULT_TOLERANCE}.",
     ),
     "features": click.option(
         "--with",
@@ -63,10 +71,14 @@ _OPTIONS = {
         "scales",
         multiple=True,
         metavar="COL=N",
-        help="A column's fixed-point scale: a power of ten.",
+        help="In fixed point, the integer is the column's value times N, a power of ten.",
     ),
     "ranges": click.option(
-        "--range", "ranges", multiple=True, metavar="COL=LO:HI", help="A column's accepted range."
+        "--range",
+        "ranges",
+        multiple=True,
+        metavar="COL=LO:HI",
+        help="The values that the C accepts. Default: from the training data.",
     ),
     "section": click.option(
         "--section", metavar="NAME", help="Put the tables in this linker section."

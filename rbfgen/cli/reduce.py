@@ -17,11 +17,12 @@ from rbfgen.cli.common import (
 from rbfgen.cli.table_options import table_options
 from rbfgen.cli.training import (
     describe,
+    print_next_command,
     print_summary,
     showing_progress,
     size_options,
 )
-from rbfgen.model import load
+from rbfgen.model import Network, load
 from rbfgen.model.storage import check_destination
 from rbfgen.table import ReadOptions, read_model_data
 from rbfgen.train import Settings, agreement, fit_to_network
@@ -69,6 +70,11 @@ def command(
         print_json(result)
         return
     print_summary(result)
+    _print_agreement(agreed, large, model)
+    print_next_command(small.network, output)
+
+
+def _print_agreement(agreed: dict[str, Any], large: Network, model: Path) -> None:
     if large.classes:
         click.echo(f"\nAgreement with {model}: {100 * agreed['labels']:.2f} % of the labels.")
         return

@@ -8,10 +8,12 @@ import click
 
 from rbfgen.cli.column_options import by_column, low_and_high
 from rbfgen.cli.common import FILE, data_argument, json_option, print_json, say
+from rbfgen.cli.option_groups import TRAIN_GROUPS, GroupedCommand
 from rbfgen.cli.table_options import table_options
 from rbfgen.cli.training import (
     NumberOr,
     describe,
+    print_next_command,
     print_summary,
     showing_progress,
     size_options,
@@ -35,10 +37,14 @@ class _Word(click.Choice[str]):
         return super().convert(value.replace("-", "_"), param, ctx)
 
 
-@click.command()
+@click.command(cls=GroupedCommand, groups=TRAIN_GROUPS)
 @data_argument
-@click.option("-o", "--output", type=FILE, default="model.json", show_default=True)
-@click.option("--predict", multiple=True, metavar="COL", help="An output; by default the last.")
+@click.option(
+    "-o", "--output", type=FILE, default="model.json", help="The model. Default: model.json."
+)
+@click.option(
+    "--predict", multiple=True, metavar="COL", help="A column to predict. Default: the last."
+)
 @click.option("--features", multiple=True, metavar="COL,...", help="Use only these inputs.")
 @click.option("--ignore", multiple=True, metavar="COL", help="Leave this column out.")
 @click.option(
@@ -59,8 +65,12 @@ class _Word(click.Choice[str]):
     "--time-ordered", is_flag=True, help="Validate only on later rows than are trained on."
 )
 @click.option("--group", metavar="COL", help="Rows that share a value are held out together.")
-@click.option("--clip", multiple=True, metavar="COL=LO:HI", help="The output saturates here.")
-@click.option("--keep-outliers", is_flag=True, help="A value far from all others is a real one.")
+@click.option(
+    "--clip", multiple=True, metavar="COL=LO:HI", help="This output saturates at LO and HI."
+)
+@click.option(
+    "--keep-outliers", is_flag=True, help="Train on a value far from all others; do not stop at it."
+)
 @click.option(
     "--lags",
     type=click.IntRange(0, 1024),
@@ -69,23 +79,50 @@ class _Word(click.Choice[str]):
     help="Predict the next outputs from the last N samples of inputs and outputs, fitted to free "
     "runs. For an output that the device cannot measure, use --window.",
 )
-@click.option("--window", type=int, metavar="N", help="The inputs are features of N samples.")
+@click.option(
+    "--window",
+    type=int,
+    metavar="N",
+    help="Rows are raw samples: learn from features of N at a time.",
+)
 @click.option("--hop", type=int, metavar="N", help="Samples from window to window; by default N.")
 @click.option("--label-from-name", is_flag=True, help="The class is the file's name, up to a dot.")
 @size_options
-@click.option("--method", type=_Word("method"), default="refined", show_default=True)
+@click.option(
+    "--method",
+    type=_Word("method"),
+    default="refined",
+    help="refined, the default, moves the centres to fit. classic solves only for the weights.",
+)
 @click.option("--init", type=_Word("init"), default="auto", help="How centres are first placed.")
-@click.option("--starts", "n_init", type=NumberOr(int, "auto"), default="auto", help="Of k-means.")
-@click.option("--basis", type=_Word("basis"), default="gaussian", show_default=True)
+@click.option(
+    "--starts",
+    "n_init",
+    type=NumberOr(int, "auto"),
+    default="auto",
+    help="How many times k-means is tried.",
+)
+@click.option(
+    "--basis",
+    type=_Word("basis"),
+    default="gaussian",
+    help="The shape around a centre. Only gaussian, the default, has fixed point.",
+)
 @click.option(
     "--sigma",
     type=NumberOr(float, *WIDTH_RULES),
     default="auto",
-    help="Hold the width at this, in standardised units.",
+    help="Hold the width at this many standard deviations, or set it by this rule.",
 )
-@click.option("--ridge", type=NumberOr(float, "auto"), default="auto", help="Penalises weights.")
+@click.option(
+    "--ridge", type=NumberOr(float, "auto"), default="auto", help="The penalty on large weights."
+)
 @click.option("--widths", type=_Word("widths"), default="auto", help="What may have its own width.")
-@click.option("--standardize/--no-standardize", default=True, help="Scale inputs to deviation 1.")
+@click.option(
+    "--standardize/--no-standardize",
+    default=True,
+    help="Give each input a standard deviation of 1. The default.",
+)
 @click.option(
     "--drop-inputs/--keep-inputs",
     default=True,
@@ -171,4 +208,8 @@ def command(
         trained = train(examples, settings)
     trained.network.save(output)
     result = describe(trained.network, trained.summary, len(table.X), output)
-    (print_json if as_json else print_summary)(result)
+    if as_json:
+        print_json(result)
+        return
+    print_summary(result)
+    print_next_command(trained.network, output)

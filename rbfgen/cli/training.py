@@ -3,6 +3,8 @@
 import contextlib
 import dataclasses
 import logging
+import os
+import shlex
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -44,27 +46,43 @@ _SIZE_OPTIONS = (
         "n_centers",
         type=NumberOr(int, "auto"),
         default="auto",
-        help="By default, the fewest within noise of the best validation error.",
+        help="How many. Default: the fewest within noise of the best validation error.",
     ),
-    click.option("--target", type=TARGET, help="The chip that a budget is for."),
+    click.option(
+        "--target",
+        type=TARGET,
+        metavar="CHIP",
+        help="The chip, from `rbfgen targets`. A budget needs it, and export remembers it.",
+    ),
     click.option(
         "--precision",
         type=PRECISION,
-        help="What the model will be exported in. A budget assumes float32.",
+        help="The arithmetic of the C: q15 suits a chip with no FPU. A budget assumes float32.",
     ),
-    click.option("--max-cycles", type=click.IntRange(1), help="Modelled cycles of the worst call."),
-    click.option("--max-flash", type=click.IntRange(1), metavar="BYTES", help="Code and tables."),
-    click.option("--max-ram", type=click.IntRange(1), metavar="BYTES", help="State and stack."),
+    click.option(
+        "--max-cycles",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Cycles of the slowest call, as modelled.",
+    ),
+    click.option(
+        "--max-flash", type=click.IntRange(1), metavar="BYTES", help="Flash for code and tables."
+    ),
+    click.option(
+        "--max-ram", type=click.IntRange(1), metavar="BYTES", help="RAM for state and stack."
+    ),
     click.option(
         "--seed",
         type=click.IntRange(0, 2**32 - 1),
         default=0,
+        metavar="N",
         help="The same seed gives the same file.",
     ),
     click.option(
         "--jobs",
         "n_jobs",
         type=click.IntRange(1, 1024),
+        metavar="N",
         help="Worker processes. They never change the result.",
     ),
 )
@@ -186,3 +204,15 @@ def print_summary(result: dict[str, Any]) -> None:
         click.echo(f"\nOn {cost['target']} in {cost['precision']}: {figures}.")
     for diagnosis in result["diagnoses"]:
         click.echo(f"\n{diagnosis}")
+
+
+def print_next_command(network: Network, model: Path) -> None:
+    path = f"./{model}" if str(model).startswith("-") else str(model)
+    # cmd.exe knows only double quotes, which no name on Windows can hold.
+    command = "rbfgen export " + (f'"{path}"' if os.name == "nt" else shlex.quote(path))
+    target, precision = network.trained_for.target, network.trained_for.precision
+    if target:  # export takes both from the model
+        click.echo(f"\nNext, write the C for {target} in {precision or 'float32'}:\n  {command}")
+    else:
+        click.echo("\nNext, write the C (`rbfgen targets` lists the other chips):")
+        click.echo(f"  {command} --target cortex-m")
