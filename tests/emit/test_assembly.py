@@ -81,6 +81,18 @@ def test_link_time_optimisation_may_use_another_level(target, precision, layout,
     assert_agrees(generated, firmware, 2)
 
 
+@pytest.mark.parametrize(
+    ("cc", "flags"), [("clang", ["-O2"]), (None, ["-Os", "-fno-omit-frame-pointer"])]
+)
+@pytest.mark.parametrize(
+    ("target", "precision"),
+    [("cortex-m0plus", "q15"), ("cortex-m0plus", "q31"), ("cortex-m4f", "float32")],
+)
+def test_many_sums_fit_the_registers_of_each_compiler(target, precision, cc, flags):
+    network, _ = random_network(3, 16, 11)
+    assert_agrees(*build(network, target, cc=cc, cflags=flags, precision=precision), 4)
+
+
 @pytest.mark.parametrize("level", ["-O0", "-O1", "-O2"])
 @pytest.mark.parametrize("target", ["cortex-m0plus", "cortex-m4f"])
 def test_a_frame_pointer_and_position_independence_leave_registers_enough(target, level):

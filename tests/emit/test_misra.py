@@ -9,7 +9,7 @@ import pytest
 
 from rbfgen.emit import ExportOptions, generate
 from rbfgen.model.novelty import fit_novelty_layer
-from tests.support import need, random_network
+from tests.support import curved, need, pruned, random_network
 
 DEVIATIONS = Path(__file__).parents[2] / "docs" / "safety.md"
 EXPORTS = [
@@ -38,6 +38,9 @@ EXPORTS = [
 @pytest.mark.parametrize(("shape", "options"), EXPORTS)
 def test_only_listed_deviations_remain(shape, options, tmp_path):
     network, X = random_network(**shape)
+    if network.n_inputs == 30:
+        network = pruned(network, X, 0.05) if "layout" in shape else network
+        network = curved(network, X, (1, 4), (0,), cubic=network.n_outputs == 1)
     network = replace(network, novelty_layer=fit_novelty_layer(X), lags=3 * (network.n_inputs == 9))
     generated = generate(network, ExportOptions("cortex-m", **options))
     assert not findings_beyond_the_deviations(generated, tmp_path)

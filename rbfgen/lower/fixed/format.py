@@ -32,6 +32,7 @@ class FixedFormat(NumberFormat):
     axis_limit: ClassVar[float]  # the |z| to aim for, which leaves room for rounding
     max_axis: ClassVar[float]  # the |z| that is never reached
     max_center: ClassVar[float]
+    max_weight: ClassVar[float]  # the size that is never reached
     fraction_bits: ClassVar[range]  # that a distance may have
     min_steps: ClassVar[int]  # of a default scale, across an accepted range
     skipping_error: ClassVar[float]  # of an output's range: what skipping far centres may cost

@@ -69,6 +69,7 @@ def lower_fixed(format: "FixedFormat", whole: Request) -> Program:
     problem = SumProblem(
         request,
         format.bits,
+        format.max_weight,
         weights,
         bias=network.bias - matmul(layer.axis_shift, linear),
         linear=linear,

@@ -44,6 +44,7 @@ class SumProblem:
 
     request: Request
     bits: int
+    max_weight: float
     weights: Floats  # one column for each sum
     bias: Floats
     linear: Floats
@@ -141,10 +142,9 @@ def _place_sums(problem: SumProblem, scales: Floats) -> tuple[Floats, Floats]:
         down_to, up_to = head.limits.T if problem.request.learns else head.limits.T[::-1]
         low, high = np.minimum(low, down_to), np.maximum(high, up_to)
         base = np.rint((low + high) / 2 * scales)
-    word = 2.0 ** (problem.bits - 1)
     crowding = np.maximum.reduce([
         (np.maximum(high - base / scales, base / scales - low) + 0.5 / scales) / 2**31,
-        np.abs(problem.weights).max(axis=0) * dropped / problem.amplitude / word,
+        np.abs(problem.weights).max(axis=0) * dropped / problem.amplitude / problem.max_weight,
         np.abs(problem.linear).max(axis=0) * dropped / 2**31,
     ])  # fmt: skip
     shift = np.clip(np.floor(log2(_FILL / crowding / scales)), -24, 30)
@@ -175,7 +175,7 @@ def _round_sums(
         bias = start / units + zero
         reach = np.abs((np.array(problem.extremes(weights, linear)) + bias - zero) * units)
         fits = reach.max(axis=0) < 0.9999 * 2.0 ** (2 * problem.bits - 1)
-        fits &= np.abs(weights / weight_step).max(axis=0) < 2.0 ** (problem.bits - 1) - 0.5
+        fits &= np.abs(weights / weight_step).max(axis=0) < problem.max_weight - 0.5
         fits &= (np.abs(start) < 2.0**62.9) & (np.abs(linear * units).max(axis=0) <= INT32_MAX)
         biases.append(start)
         bounds.append(problem.bound(weights, bias, linear))

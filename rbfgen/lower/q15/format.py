@@ -73,6 +73,7 @@ class Q15(FixedFormat):
 
     bits = 16
     axis_limit, max_axis, max_center = 32_000.0, 2.0**15, 2.0**15 - 1
+    max_weight = 2.0**15
     fraction_bits = range(6, 31)
     min_steps = 2**14
     skipping_error = 4e-4

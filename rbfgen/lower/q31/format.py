@@ -53,6 +53,7 @@ class Q31(FixedFormat):
 
     bits = 32
     axis_limit, max_axis, max_center = 0.97 * 2**29, 2.0**30, 2.0**30
+    max_weight = 2.0**30  # so that Armv6-M can add a product's two cross terms in one word
     fraction_bits = range(FRACTION_BITS, 58)
     min_steps = 2**22
     skipping_error = 2e-7

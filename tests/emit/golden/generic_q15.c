@@ -356,7 +356,7 @@ GENERIC_Q15_INLINE int32_t generic_q15_held(const generic_q15_outputs_t *row, in
     const int32_t low = GENERIC_Q15_READ_INT32(row->low);
     const int32_t high = GENERIC_Q15_READ_INT32(row->high);
     int32_t held = sum;
-    if ((sum < low) || (sum > high)) {
+    if (GENERIC_Q15_RARELY((sum < low) || (sum > high))) {
         *status = GENERIC_Q15_OUT_OF_RANGE;
         held = (sum < low) ? low : high;
     }

@@ -322,7 +322,7 @@ M0PLUS_Q15_INLINE const uint32_t *m0plus_q15_accumulate(const uint32_t *weights,
                 "asrs %[word], %[word], #16\n\t"
                 "muls %[word], %[v1]\n\t"
                 "add %[sum], %[word]"
-                : [row] "+l"(row), [sum] "+&r"(sum), [word] "=&l"(word), [half] "=&l"(half)
+                : [row] "+l"(row), [sum] "+&l"(sum), [word] "=&l"(word), [half] "=&l"(half)
                 : [v0] "l"(upper[0]), [v1] "l"(upper[1])
                 : "cc", "memory");
         __asm__(".syntax unified\n\t"
@@ -330,7 +330,7 @@ M0PLUS_Q15_INLINE const uint32_t *m0plus_q15_accumulate(const uint32_t *weights,
                 "sxth %[half], %[word]\n\t"
                 "muls %[half], %[v2]\n\t"
                 "add %[sum], %[half]"
-                : [row] "+l"(row), [sum] "+&r"(sum), [word] "=&l"(word), [half] "=&l"(half)
+                : [row] "+l"(row), [sum] "+&l"(sum), [word] "=&l"(word), [half] "=&l"(half)
                 : [v2] "l"(upper[2])
                 : "cc", "memory");
         totals[k] = sum;

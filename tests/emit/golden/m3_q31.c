@@ -89,22 +89,22 @@ static const m3_q31_inputs_fixed_t m3_q31_inputs_fixed[4] = {
 static const int32_t m3_q31_tiles[66] = {
     /* centre 0: at (394.87, 6.8258, -0.96486, 0.11756), width (192, 20.1, 1.65, 0.155) */
     127651633, 1027751320, 28333131, 983992098, 299076910, 1198883742, -108734520, 1277442810,
-    -37924295, 239797556, -32695667,
+    -18962148, 119898778, -16347834,
     /* centre 1: at (372.27, 1.1577, -2.4437, 0.097803), width (232, 17.8, 1.26, 0.28) */
     88006537, 851822424, -70797135, 1111207624, 39988978, 1573909478, -143216806, 708551515,
-    -8020379, -507441050, 11112379,
+    -4010190, -253720526, 5556190,
     /* centre 2: at (431.72, 7.0052, -1.4861, 0.054188), width (193, 20, 1.88, 0.135) */
     192299641, 1020208882, 31470329, 990641566, 207757568, 1052293759, -219322743, 1470412577,
-    -472004859, 264040596, -52848096,
+    -236002429, 132020298, -26424048,
     /* centre 3: at (270.86, -3.6807, -3.2103, 0.11154), width (183, 13.4, 1.64, 0.185) */
     -89890947, 1079987282, -155413956, 1479477751, -94309877, 1203426452, -119251536,
-    1073496070, 20407510, -456289427, 411524066,
+    1073496070, 10203755, -228144713, 205762033,
     /* centre 4: at (308.16, 5.0725, -2.7193, 0.12525), width (216, 13.9, 1.56, 0.224) */
     -24463056, 914801376, -2330168, 1426507540, -8297060, 1264482386, -95330557, 883873288,
-    354464721, 441100296, 1140421595,
+    177232361, 220550148, 570210797,
     /* centre 5: at (338.95, 14.001, -3.5806, 0.18089), width (245, 24.6, 1.32, 0.188) */
     29560974, 806248204, 153821874, 804571832, -159190192, 1500017118, 1761406, 1054545403,
-    -26889924, 616142235, -63399912,
+    -13444962, 308071118, -31699956,
 };
 
 /* 2^-t over one octave, scaled. A parabola joins the entries. */
@@ -126,7 +126,7 @@ typedef struct {
     uint32_t low;
 } m3_q31_starts_t;
 static const m3_q31_starts_t m3_q31_starts[3] = {
-    {0xFFD8040Cu, 0x0F1147EEu}, {0xFC9D3F92u, 0x41CB57C0u}, {0xF7A34F01u, 0x07362D80u},
+    {0xFFEC0206u, 0x069CF269u}, {0xFE4E9FC9u, 0x27ACA260u}, {0xFBD1A780u, 0x8FFE0E80u},
 };
 
 /* From a sum to a score. */
@@ -136,7 +136,7 @@ typedef struct {
     uint32_t right;
     uint32_t base;
 } m3_q31_outputs_t;
-static const m3_q31_outputs_t m3_q31_outputs[1] = {{7.8125e-09f, 0.0f, 7u, 0u}};
+static const m3_q31_outputs_t m3_q31_outputs[1] = {{1.5625e-08f, 0.0f, 6u, 0u}};
 
 /* The stages take their numbers from here. It holds pointers so that the linker can drop a table
  * that the compiler has folded into the code, or that only an uncalled function reads. */
@@ -163,6 +163,12 @@ M3_Q31_INLINE uint64_t m3_q31_product(int32_t a, int32_t b)
 {
     const int64_t product = (int64_t)a * b;
     return (uint64_t)product;
+}
+
+/* The same, for factors from -2^30 to 2^30, which some cores multiply faster. */
+M3_Q31_INLINE uint64_t m3_q31_small_product(int32_t a, int32_t b)
+{
+    return m3_q31_product(a, b);
 }
 
 M3_Q31_INLINE uint64_t m3_q31_add_square(uint64_t total, int32_t a)
@@ -253,8 +259,8 @@ M3_Q31_INLINE int32_t m3_q31_basis(uint64_t distance)
         const int32_t entry = m3_q31_exp_table[(t >> 20) & 63u];
         const uint32_t rest = t & 0x000FFFFFu;
         const uint32_t slope = 744254876u - (((rest >> 4) * 15665u) >> 8);
-        const int32_t fall = m3_q31_high(m3_q31_product((int32_t)(rest << 8), (int32_t)slope));
-        value = (entry - m3_q31_high(m3_q31_product(entry, fall))) >> (t >> 26);
+        const int32_t fall = m3_q31_high(m3_q31_small_product((int32_t)(rest << 8), (int32_t)slope));
+        value = (entry - m3_q31_high(m3_q31_small_product(entry, fall))) >> (t >> 26);
     }
     return value;
 }
@@ -265,7 +271,7 @@ M3_Q31_INLINE const int32_t *m3_q31_accumulate(const int32_t *weights, const int
 {
     M3_Q31_UNROLL(3)
     for (unsigned k = 0u; k < M3_Q31_N_WEIGHTS; k++) {
-        totals[k] += m3_q31_product(weights[k], value[0]);
+        totals[k] += m3_q31_small_product(weights[k], value[0]);
     }
     return &weights[3];
 }

@@ -25,7 +25,7 @@
  *   Errors are of this C against the float64 model, and the model's own error comes on top. They
  *   include the rounding of each input to float, and were measured on 4096 probe points. Labels
  *   changed: 0.00 %. Largest measured error of a score: 1.19e-06. Guaranteed bound on a score's
- *   error, for every accepted input: 5.18e-06. Guaranteed margin: the label is the model's if
+ *   error, for every accepted input: 5.19e-06. Guaranteed margin: the label is the model's if
  *   the best score leads the next by more than 1.04e-05. An integer input is taken as exact:
  *   rounding a reading to its scale is the caller's error. One part of the error is that of each
  *   basis value, which is at most 1.28e-08 of itself before rounding. M3_Q31_OK promises

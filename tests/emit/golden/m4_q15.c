@@ -448,7 +448,7 @@ M4_Q15_INLINE int32_t m4_q15_held(const m4_q15_outputs_t *row, int32_t sum, int 
     const int32_t low = row->low;
     const int32_t high = row->high;
     int32_t held = sum;
-    if ((sum < low) || (sum > high)) {
+    if (M4_Q15_RARELY((sum < low) || (sum > high))) {
         *status = M4_Q15_OUT_OF_RANGE;
         held = (sum < low) ? low : high;
     }

@@ -439,7 +439,7 @@ M4F_FLOAT32_INLINE float m4f_float32_held(const m4f_float32_outputs_t *row, floa
     const float low = row->low;
     const float high = row->high;
     float held = sum;
-    if ((sum < low) || (sum > high)) {
+    if (M4F_FLOAT32_RARELY((sum < low) || (sum > high))) {
         *status = M4F_FLOAT32_OUT_OF_RANGE;
         held = (sum < low) ? low : high;
     }
