@@ -1,9 +1,7 @@
 """Worst-case cycles and flash of sparse networks, beside those of the same shape with no zeros.
 
     python benchmarks/sparse.py
-    python benchmarks/sparse.py --fit --target cortex-m4f --precision float32
-
-With --fit, it finds by least squares what each part of a network costs.
+    python benchmarks/sparse.py --parts --target cortex-m4f --precision float32
 """
 
 import argparse
@@ -84,19 +82,24 @@ def measure(shape: Shape, options: ExportOptions) -> tuple[int, int]:
     return cost.worst or round(cost.mean), cost.flash
 
 
-def fit(options: ExportOptions) -> None:
-    rng, shapes = np.random.default_rng(0), []
-    for _ in range(10):
-        inputs, centres, sums = rng.integers([30, 8, 7], [60, 30, 13]).tolist()
-        terms = int(rng.integers(inputs, 2 * inputs))
-        shapes.append(Shape(inputs, centres, terms, int(rng.integers(30, 50)), sums))
-    parts = np.array([(1, *shape[:5]) for shape in shapes])
-    costs = np.linalg.lstsq(parts, [measure(shape, options) for shape in shapes], rcond=None)[0]
-    table = [
-        [unit, *(f"{cost:.1f}" for cost in row)]
-        for unit, row in zip(("cycles", "bytes"), costs.T, strict=True)
+def print_parts(options: ExportOptions) -> None:
+    """What one more of each part adds to a small classifier."""
+    plain = Shape(20, 12, 36, 24, 8)
+    curved = plain._replace(curves=4, pieces=4)
+    changes = [
+        ("input", plain, plain._replace(inputs=32), 12),
+        ("centre", plain, plain._replace(centres=24), 12),
+        ("term", plain, plain._replace(terms=60), 24),
+        ("weight", plain, plain._replace(weights=40), 16),
+        ("class", plain, plain._replace(sums=12), 4),
+        ("curve of 4 pieces", curved, curved._replace(curves=12), 8),
+        ("4 more pieces", curved, curved._replace(pieces=8), 4),
     ]
-    print_table(["unit", "call", "input", "centre", "term", "weight", "sum"], table)
+    table = []
+    for part, before, after, count in changes:
+        added = np.subtract(measure(after, options), measure(before, options)) / count
+        table.append([part, *(f"{cost:.1f}" for cost in added)])
+    print_table(["each", "cycles", "bytes"], table)
 
 
 def main() -> None:
@@ -105,11 +108,11 @@ def main() -> None:
     )
     parser.add_argument("--target", default="cortex-m0plus")
     parser.add_argument("--precision", default="q15")
-    parser.add_argument("--fit", action="store_true")
+    parser.add_argument("--parts", action="store_true", help="what each part costs")
     arguments = parser.parse_args()
     options = ExportOptions(arguments.target, arguments.precision, tolerance=1.0)
-    if arguments.fit:
-        fit(options)
+    if arguments.parts:
+        print_parts(options)
         return
     table = [
         [f"{n:,}" for n in (*shape, *measure(shape, options), *measure(filled(shape), options))]

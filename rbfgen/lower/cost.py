@@ -1,10 +1,10 @@
 """A rough cost of the loop over centres, found without a compiler.
 
-It chooses how many centres share a tile, and how many rows an emulator can afford. No figure that
-a user sees comes from here: those are measured on the machine code.
+It chooses between tiles and lists, how many centres share a tile, and how many rows an emulator can
+afford. No figure that a user sees comes from here: those are measured on the machine code.
 
-Costs count the instructions of the tuned Cortex-M4 kernels, with one for each word loaded. Bytes
-are rounded from those kernels' disassembly.
+A tile's costs count the instructions of the tuned Cortex-M4 kernels, with one for each word loaded.
+Bytes are rounded from those kernels' disassembly.
 """
 
 from collections.abc import Sequence
@@ -58,24 +58,24 @@ class SparseCost:
         return centers + n_terms * self.listed_term + n_weights * self.listed_weight
 
 
-# Fitted to the longest paths of gcc 12.2 at -O2 by `python benchmarks/sparse.py --fit`. Each is for
-# a format and the first of a target's instruction sets that has an entry; "" serves the rest.
+# Measured with gcc 12.2 at -O2, by changing one count at a time as `benchmarks/sparse.py --parts`
+# does. Each is for a format and a kind of core; "" serves the rest, and for floats is an estimate.
 _SPARSE_COSTS = {
-    ("q15", "helium"): SparseCost(10, 1.5, 1, 20, 9, 7),
-    ("q15", "dsp"): SparseCost(12, 3.5, 2.5, 20, 10, 10),
-    ("q15", "thumb1"): SparseCost(22, 8.5, 5.5, 24, 13.5, 10),
-    ("q15", ""): SparseCost(20, 8, 5, 24, 11, 10),
-    ("q31", ""): SparseCost(100, 50, 30, 100, 58, 30),
-    ("float32", "helium"): SparseCost(5, 1.5, 1, 20, 10, 8),
-    ("float32", "vfp"): SparseCost(15, 7, 5, 30, 20, 16),
-    ("float32", ""): SparseCost(15, 7, 5, 20, 12, 10),
+    ("q15", "vectors"): SparseCost(8, 2.2, 1.1, 15, 8, 6),
+    ("q15", "dsp"): SparseCost(12, 4.2, 2.5, 22, 9.5, 10),
+    ("q15", "thumb1"): SparseCost(22, 8.2, 5.4, 23, 13.5, 10),
+    ("q15", ""): SparseCost(28, 12.5, 8.7, 34, 15, 14),
+    ("q31", "thumb1"): SparseCost(68, 43, 25, 68, 55, 46),
+    ("q31", ""): SparseCost(19, 18, 14, 19, 20, 16),
+    ("float32", "vectors"): SparseCost(10, 4, 2, 24, 13, 11),
+    ("float32", "no fpu"): SparseCost(200, 495, 245, 200, 505, 252),
+    ("float32", "vfp"): SparseCost(15, 7, 3.6, 27, 21, 16),
+    ("float32", ""): SparseCost(15, 9, 5, 25, 16, 12),
 }
 
 
 def sparse_cost(precision: str, target: Target) -> SparseCost:
-    # A target for any Cortex-M has every kernel, and is measured on a core without vectors.
-    names = [
-        name for name in target.instruction_sets if name != "helium" or target.vector_floats > 1
-    ]
-    keys = [(precision, name) for name in (*names, "")]
+    kinds = ["vectors"] * (target.vector_floats > 1)
+    kinds += ["no fpu"] * (not target.has_fpu)
+    keys = [(precision, kind) for kind in (*kinds, *target.instruction_sets, "")]
     return next(_SPARSE_COSTS[key] for key in keys if key in _SPARSE_COSTS)

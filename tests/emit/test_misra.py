@@ -32,6 +32,9 @@ EXPORTS = [
     ({"basis": "multiquadric"}, {"features": "params,selftest"}),
     ({"head": "binary", "n_inputs": 41}, {"precision": "q15", "features": "learn", "grow": 3}),
     ({"head": "argmax", "n_outputs": 3}, {"features": "learn", "grow": 3}),
+    ({"n_inputs": 30, "n_outputs": 3, "layout": "per_input"}, {"precision": "q15"}),
+    ({"n_inputs": 30, "layout": "per_input"}, {"precision": "q31"}),
+    ({"n_inputs": 30}, {"features": "gradient"}),
 ]
 
 
