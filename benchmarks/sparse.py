@@ -1,7 +1,7 @@
 """Worst-case cycles and flash of sparse networks, beside those of the same shape with no zeros.
 
-    python benchmarks/sparse.py
-    python benchmarks/sparse.py --parts --target cortex-m4f --precision float32
+python benchmarks/sparse.py
+python benchmarks/sparse.py --parts --target cortex-m4f --precision float32
 """
 
 import argparse
