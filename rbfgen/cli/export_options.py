@@ -12,7 +12,7 @@ from rbfgen.cli.column_options import by_column, low_and_high
 from rbfgen.cli.common import FILE, PRECISION, TARGET, say
 from rbfgen.cli.table_options import table_options
 from rbfgen.emit import FEATURES, ExportOptions, name_from_stem
-from rbfgen.emit.options import DEFAULT_TOLERANCE, EXP_METHODS, check_has_target
+from rbfgen.emit.options import DEFAULT_TOLERANCE, EXP_METHODS, FORMS, check_has_target
 from rbfgen.emit.pack import PACK_OPTIONS
 from rbfgen.errors import InputError
 from rbfgen.lower.front_ends import front_end_of
@@ -36,6 +36,12 @@ _OPTIONS = {
         "--precision",
         type=PRECISION,
         help="auto is the fastest within the tolerance. Default: as trained for, or else float32.",
+    ),
+    "form": click.option(
+        "--form",
+        type=click.Choice(FORMS, case_sensitive=False),
+        help="table is piecewise polynomials, for up to three inputs. "
+        "Default: as trained for, or else centers.",
     ),
     "exp": click.option(
         "--exp",

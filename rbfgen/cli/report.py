@@ -14,7 +14,7 @@ from rbfgen.cli.common import (
     say,
 )
 from rbfgen.cli.table_options import table_options
-from rbfgen.emit.options import DEFAULT_TOLERANCE
+from rbfgen.emit.options import DEFAULT_TOLERANCE, FORMS
 from rbfgen.files import write_together
 from rbfgen.model import load
 from rbfgen.report import check_page_destination, measure_report, render_page
@@ -58,6 +58,7 @@ class _Clock(click.ParamType):  # type: ignore[type-arg]  # generic only in newe
     multiple=True,
     help="May be repeated. Default: as trained for, or all.",
 )
+@click.option("--form", type=click.Choice(FORMS, case_sensitive=False), help="As for export.")
 @click.option("--clock", type=_Clock(), help="Add the time of a call at this rate: 48, or 48MHz.")
 @click.option("--data", type=FILE, help="Measure on this table, and against its true outputs.")
 @click.option(
@@ -76,6 +77,7 @@ def command(
     model: Path,
     targets: tuple[str, ...],
     precisions: tuple[str, ...],
+    form: str | None,
     clock: float | None,
     data: Path | None,
     tolerance: float,
@@ -94,7 +96,15 @@ def command(
         for note in table.notes:
             say(note)
     report = measure_report(
-        network, targets, precisions, X=X, y=y, tolerance=tolerance, clock=clock, progress=say
+        network,
+        targets,
+        precisions,
+        X=X,
+        y=y,
+        tolerance=tolerance,
+        form=form,
+        clock=clock,
+        progress=say,
     )
     if html:
         write_together({html: render_page(report, model.name)})

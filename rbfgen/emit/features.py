@@ -40,8 +40,6 @@ class Extras:
             learning = lower_learning(program, options.learning_rule)
         elif novelty and "teach" in features:
             learning = Teaching(program, novelty, options.grow)
-        if "gradient" in options.features:
-            program.body.centers("--with gradient")
         ram = find_target(options.target).ram_bytes
         if learning and ram and learning.size > ram:
             raise InputError(
@@ -81,6 +79,7 @@ def needs_float32(network: Network, options: ExportOptions) -> str | None:
 
 
 def check_features(network: Network, options: ExportOptions) -> None:
+    _check_form(network, options)
     if "teach" in features_of(network, options):
         _check_teaching(network, options)
     if (cause := needs_float32(network, options)) and options.is_fixed_point:
@@ -111,6 +110,18 @@ def _check_teaching(network: Network, options: ExportOptions) -> None:
             "a classifier or an anomaly model learns from examples. Give room for them with "
             f"--grow N, from 1 to {MAX_TAUGHT}."
         )
+
+
+def _check_form(network: Network, options: ExportOptions) -> None:
+    monotone = [column.name for column in network.inputs if column.monotone]
+    if monotone and options.form != "table":
+        raise InputError(
+            f"this model must be monotone in {monotone[0]!r}, and --form {options.form} cannot "
+            "promise that. Use --form table."
+        )
+    for feature in features_of(network, options):
+        if options.form == "table" and feature in ("learn", "gradient", "params"):
+            raise InputError(f"--with {feature} needs the centres, so use --form centers.")
 
 
 def feature_context(extras: Extras) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rbfgen import __version__
+from rbfgen.arrays import Floats
 from rbfgen.emit.block import ParameterBlock, shape_of
 from rbfgen.emit.features import Extras, check_features, features_of, needs_float32
 from rbfgen.emit.options import ExportOptions
@@ -22,6 +23,7 @@ from rbfgen.lower import (
     Program,
     Request,
     accepted_ranges,
+    lower_table,
     measure_accuracy,
     probe_rows,
 )
@@ -51,6 +53,8 @@ class Generated:
     @cached_property
     def refusal(self) -> str | None:
         """How it misses the tolerance, and the fix; None if it meets it."""
+        if (allowed := self.program.body.allowed_errors) is not None:
+            return _past_specification(self.program, self.accuracy, allowed)
         if self.accuracy.figure <= self.options.tolerance:
             return None
         return _too_inexact(self.program, self.accuracy, self.options.tolerance)
@@ -115,7 +119,7 @@ def _precisions(network: Network, options: ExportOptions) -> list[str]:
     if options.precision != "auto":
         return [options.precision]
     if (
-        network.basis != "gaussian"
+        (network.basis != "gaussian" and options.form == "centers")
         or options.exp in ("poly", "libm")
         or needs_float32(network, options)
     ):
@@ -144,7 +148,10 @@ def _generate(
         choices=choices,
     )
     format = FORMATS[precision]
-    program = lower_anomaly(format, request) if network.anomaly else format.lower(request)
+    if options.form == "table":
+        program = lower_table(format, request, options.tolerance)
+    else:
+        program = lower_anomaly(format, request) if network.anomaly else format.lower(request)
     # These probes are not the ones that lowering tuned itself on.
     rows = (
         probe_rows(network, ranges, seed=2)
@@ -157,6 +164,17 @@ def _generate(
     # A block holds nothing for the optional functions.
     extras = Extras(None, None) if compiled else Extras.lower(program, options)
     return Generated(options, program, accuracy, extras, choices)
+
+
+def _past_specification(program: Program, accuracy: Accuracy, allowed: Floats) -> str | None:
+    worst = int(np.argmax(accuracy.max_error / allowed))
+    if accuracy.max_error[worst] <= allowed[worst]:
+        return None
+    return (
+        f"in {program.precision} this table is off by {accuracy.max_error[worst]:.3g} in "
+        f"{program.network.outputs[worst].name!r}, and --max-error leaves it {allowed[worst]:.3g}. "
+        "Train it again."
+    )
 
 
 def _too_inexact(program: Program, accuracy: Accuracy, tolerance: float) -> str:

@@ -16,6 +16,7 @@ from rbfgen.model.learning import LearningRule
 from rbfgen.targets import find_target
 
 PRECISIONS = (*FORMATS, "auto")
+FORMS = ("centers", "table")
 EXP_METHODS = ("poly", "lut", "libm")
 FEATURES = ("batch", "proba", "novelty", "learn", "gradient", "selftest", "params")
 DEFAULT_TOLERANCE = 0.005
@@ -37,11 +38,14 @@ class ExportOptions:
     learn_rate: float = LearningRule.rate
     forgetting: float = LearningRule.forgetting
     grow: int = LearningRule.grow
+    form: str = "centers"
 
     @classmethod
     def of(cls, network: Network, **given: Any) -> "ExportOptions":
-        """The target and precision, if missing or None, are those that it was trained for."""
-        trained = {key: getattr(network.trained_for, key) for key in ("target", "precision")}
+        """The target, precision and form, if missing or None, are those it was trained for."""
+        trained = {
+            key: getattr(network.trained_for, key) for key in ("target", "precision", "form")
+        }
         pairs = (*trained.items(), *given.items())
         return cls(**{key: value for key, value in pairs if value is not None})
 
@@ -57,6 +61,9 @@ class ExportOptions:
         object.__setattr__(self, "target", find_target(self.target).name)
         check_name(self.name)
         _check_choice("precision", self.precision, PRECISIONS)
+        _check_choice("form", self.form, FORMS)
+        if self.exp is not None and self.form == "table":
+            raise InputError("--exp is for the centres, which --form table does not keep.")
         if self.exp is not None:
             _check_choice("exp method", self.exp, EXP_METHODS)
         if self.exp in ("poly", "libm") and self.is_fixed_point:

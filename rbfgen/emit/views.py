@@ -150,5 +150,17 @@ def anomaly_context(program: Program, path: PathView, target: Target) -> dict[st
     return {"layers": []}
 
 
+def table_context(program: Program, path: PathView, target: Target) -> dict[str, Any]:
+    """What templates/table_form needs. Only q31's long multiplication has a tuned kernel."""
+    tuned = program.format.kernels if program.precision == "q31" else {}
+    kernels = [Kernel(*each) for each in tuned.items() if each[0] in target.instruction_sets]
+    return {"kernels": kernels}
+
+
 # For each body's folder of templates, what it adds to their context.
-BODY_CONTEXTS = {"anomaly": anomaly_context, "centers": centers_context, "sparse": centers_context}
+BODY_CONTEXTS = {
+    "anomaly": anomaly_context,
+    "centers": centers_context,
+    "sparse": centers_context,
+    "table_form": table_context,
+}

@@ -8,6 +8,7 @@ from rbfgen.lower.number_format import NumberFormat, Request
 from rbfgen.lower.ports import Port
 from rbfgen.lower.probes import probe_rows
 from rbfgen.lower.program import Program
+from rbfgen.lower.table_form.lowering import lower_table
 
 __all__ = [
     "FORMATS",
@@ -23,6 +24,7 @@ __all__ = [
     "Request",
     "Result",
     "accepted_ranges",
+    "lower_table",
     "measure_accuracy",
     "probe_rows",
 ]

@@ -54,9 +54,19 @@ class Body(ABC):
         """The same for a raw input, which must first be rounded to a float."""
         return None
 
+    @property
+    def allowed_errors(self) -> Floats | None:
+        """For each output, if the model's own specification takes the tolerance's place."""
+        return None
+
+    @property
+    def may_leave_range(self) -> bool:
+        """False if every sum is proved to lie within the head's limits."""
+        return True
+
     def centers(self, feature: str) -> "Centers":
         """Itself, for a feature that works on the centres."""
-        raise InputError(f"{feature} needs the centres, which this form does not keep.")
+        raise InputError(f"{feature} needs the centres, which --form table does not keep.")
 
 
 @dataclass(frozen=True)

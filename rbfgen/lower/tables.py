@@ -14,7 +14,9 @@ STORAGE = {
     "float": "<f4",
     "int32_t": "<i4",
     "uint32_t": "<u4",
+    "int16_t": "<i2",
     "uint16_t": "<u2",
+    "uint8_t": "<u1",
 }
 
 
@@ -56,15 +58,18 @@ class ConstTable:
 
     @property
     def stored(self) -> Array:
-        """The array as it lies in little-endian memory. Every field has 32 bits."""
+        """The array as it lies in little-endian memory. A narrow field is widened to 32 bits."""
         if self.fields:
-            columns = [_stored(field.type, field.values).view("<u4") for field in self.fields]
+            columns = [_widened(_stored(field.type, field.values)) for field in self.fields]
             return np.column_stack(columns).ravel()
         return _stored(self.type, np.concatenate([row.values for row in self.rows]))
 
     @property
     def size(self) -> int:
         """In bytes."""
+        if self.fields:
+            row = np.dtype([(field.name, STORAGE[field.type]) for field in self.fields], align=True)
+            return self.length * row.itemsize
         return int(self.stored.nbytes)
 
     @property
@@ -85,6 +90,10 @@ def numbers(
     """A table with one row for each row of `values`."""
     rows = [TableRow(row) for row in np.atleast_2d(values)]
     return ConstTable(name, purpose, c_type, rows, is_parameter=is_parameter, packed=packed)
+
+
+def _widened(values: Array) -> Array:
+    return values.view("<u4") if values.itemsize == 4 else values.astype("<u4")
 
 
 def _stored(c_type: str, values: Array) -> Array:

@@ -18,6 +18,9 @@ class ErrorLimit:
     size: float  # infinite for an output that has no limit
     is_relative: bool = False  # a share of the true value
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", float(self.size))
+
     @classmethod
     def parse(cls, given: float | str) -> "ErrorLimit":
         text = str(given).strip()

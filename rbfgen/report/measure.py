@@ -76,11 +76,13 @@ def measure_report(
     X: Floats | None = None,
     y: Array | None = None,
     tolerance: float = DEFAULT_TOLERANCE,
+    form: str | None = None,
     clock: float | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Report:
     sample = choose_sample(network, X, y)
-    common = ExportOptions(data=sample.X if sample.is_data else None, tolerance=tolerance)
+    data = sample.X if sample.is_data else None
+    common = ExportOptions.of(network, data=data, tolerance=tolerance, form=form)
     trained_for = network.trained_for
     if not targets and trained_for.target:
         targets = [trained_for.target]
@@ -95,7 +97,8 @@ def measure_report(
     alike: dict[tuple[str, str], Variant] = {}
     for variant in variants:
         options = replace(common, target=variant.target.name, precision=variant.precision)
-        key = (variant.precision, "" if options.is_fixed_point else options.target)
+        is_portable = options.is_fixed_point or options.form == "table"
+        key = (variant.precision, "" if is_portable else options.target)
         if (first := alike.setdefault(key, variant)) is variant:
             _lower(variant, network, options, sample)
         else:

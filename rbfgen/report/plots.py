@@ -102,7 +102,8 @@ def _arithmetics(report: Report) -> dict[str, Variant]:
         if variant.generated:
             program = variant.generated.program
             method = ""
-            if not (program.integer_port or report.network.anomaly):
+            has_centers = variant.generated.options.form == "centers" and not report.network.anomaly
+            if has_centers and not program.integer_port:
                 method = f", {program.body.centers('the report').activation.method}"
             found.setdefault(variant.precision + method, variant)
     return dict(sorted(found.items()))

@@ -61,11 +61,11 @@ def _run(network: Network, X: Floats) -> tuple[Array, Bools]:
     """The predictions for accepted rows, and whether each has an output beyond its range."""
     labels = np.array(network.classes.labels if network.classes else ())
     target, precision = network.trained_for.target, network.trained_for.precision
-    if precision not in (None, "float32"):
+    if precision not in (None, "float32") or network.trained_for.form == "table":
         from rbfgen.emit import ExportOptions  # slow to load, and most models need none of it
         from rbfgen.emit.generate import generate_anyway
 
-        options = ExportOptions(target or "generic", precision)
+        options = ExportOptions.of(network, target=target or "generic", precision=precision)
         result = generate_anyway(network, options).program.run_float(X)
         predicted = labels[result.labels] if network.classes else result.outputs.astype(float)
         return predicted, result.statuses != 0

@@ -142,10 +142,16 @@ def _try(firmware: Firmware, program: Program, prefix: str, port: Port, cases: C
 
 def _past_tolerance(generated: Generated, max_error: Floats) -> list[str]:
     """Labels need no such check: generating counted the changes, and the C agrees with it."""
-    tolerance = generated.options.tolerance
+    tolerance, outputs = generated.options.tolerance, generated.program.network.outputs
+    if (allowed := generated.program.body.allowed_errors) is not None:
+        return [
+            f"{column.name!r} is off by {error:.3g}, and --max-error leaves the table {limit:.3g}."
+            for column, error, limit in zip(outputs, max_error, allowed, strict=True)
+            if not error <= limit
+        ]
     return [
         f"{column.name!r} is off by {error:.3g}, which is {100 * error / column.span:.3g}% of its "
         f"range, and the tolerance is {100 * tolerance:.3g}%."
-        for column, error in zip(generated.program.network.outputs, max_error, strict=False)
+        for column, error in zip(outputs, max_error, strict=False)
         if not error <= tolerance * column.span
     ]

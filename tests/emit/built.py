@@ -62,7 +62,7 @@ def assert_agrees(generated, firmware, count=24):
     if network.head != "vote":
         good = expected.statuses == OK
         error = np.abs(actual.outputs[good] - network.scores(rows[good]))
-        assert (error <= (program.bound if program.integer_port else 1e-4 * sizes)).all()
+        assert (error <= (1e-4 * sizes if program.bound is None else program.bound)).all()
 
     if program.integer_port:
         rows = whole_rows(program, count)

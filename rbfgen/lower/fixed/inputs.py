@@ -49,20 +49,24 @@ class IntegerInputs(InputStage):
         """The share of the axis limit that x may take, if `count` inputs feed a projection."""
 
     def table(self, names: Sequence[str]) -> ConstTable:
-        low, high = self.limits.T
-        # A slot beside its row is cheaper to load than one from a table of its own.
-        fields = [TableField("slot", "uint32_t", self.slots)] if self.skips_inputs else []
-        fields += [TableField("low", "int32_t", low), TableField("span", "uint32_t", high - low)]
-        if self.shift is not None:
-            fields.append(TableField("shift", "uint32_t", self.shift))
+        fields = [] if self.shift is None else [TableField("shift", "uint32_t", self.shift)]
         fields.append(TableField("gain", self.word_type, self.gain))
         fields.append(TableField("bias", self.word_type, self.bias, packed=True))
-        remarks = [
-            f'"{name}": {first} to {last}'
-            for name, first, last in zip(names, low, high, strict=True)
-        ]
-        purpose = "The accepted range and the scaling of each integer input that is used."
-        return ConstTable("inputs_fixed", purpose, fields=fields, remarks=remarks)
+        return integer_inputs_table(self, names, fields)
+
+
+def integer_inputs_table(
+    stage: InputStage, names: Sequence[str], scaling: Sequence[TableField]
+) -> ConstTable:
+    low, high = stage.limits.T
+    # A slot beside its row is cheaper to load than one from a table of its own.
+    fields = [TableField("slot", "uint32_t", stage.slots)] if stage.skips_inputs else []
+    fields += [TableField("low", "int32_t", low), TableField("span", "uint32_t", high - low)]
+    remarks = [
+        f'"{name}": {first} to {last}' for name, first, last in zip(names, low, high, strict=True)
+    ]
+    purpose = "The accepted range and the scaling of each integer input that is used."
+    return ConstTable("inputs_fixed", purpose, fields=[*fields, *scaling], remarks=remarks)
 
 
 @dataclass(frozen=True)

@@ -55,11 +55,11 @@ class Knots:
     def piece_at(self, positions: Array) -> Ints:
         return np.maximum(np.searchsorted(self.starts, positions, side="right") - 1, 0)
 
-    def locate_whole(self, positions: Ints, bits: int) -> tuple[Ints, Ints]:
+    def locate_whole(self, positions: Ints, fraction_bits: int) -> tuple[Ints, Ints]:
         """As the integer C: the piece, and t, which is the share of its reach that lies behind."""
         piece = self.piece_at(positions / 2**POSITION_BITS)
         beyond = positions - whole_positions(self.starts)[piece]
-        return piece, beyond << self.shifts[piece] >> 32 - FRACTION_BITS[bits]
+        return piece, beyond << self.shifts[piece] >> 32 - fraction_bits
 
     def locate_float(self, positions: Array) -> tuple[Ints, Array]:
         """As the float C: the piece, and how far beyond its start each position is."""

@@ -94,7 +94,7 @@ class Pieces:
         if self.bits == FLOAT:
             piece, beyond = self.knots.locate_float(positions)
             return horner(self.float_coefficients[piece], beyond[:, None])
-        piece, t = self.knots.locate_whole(positions, self.bits)
+        piece, t = self.knots.locate_whole(positions, FRACTION_BITS[self.bits])
         coefficients = self.coefficients[piece].astype(np.int64)
         total, power = coefficients[..., 1] * t[:, None], t
         for exponent in range(2, self.degree + 1):
@@ -149,8 +149,9 @@ class Pieces:
         fits = np.maximum(sizes.max(axis=2), (sizes * largest).sum(axis=2)) < 2 ** (self.bits - 1)
         return np.asarray(fits.all(axis=1))
 
-    def is_monotone(self, direction: int) -> bool:
-        """A proof on the stored integers that no value ever steps against `direction`."""
+    def is_monotone(self, directions: Sequence[int]) -> bool:
+        """A proof on the stored integers that no value ever steps against the one direction."""
+        (direction,) = directions
         if self.bits == FLOAT:
             return False  # a compiler may round or fuse floats as it likes
         within = direction * self.coefficients[..., 1] >= least_slope(self.coefficients, direction)

@@ -1,0 +1,1 @@
+"""The table form: a network of up to three inputs, lowered to piecewise polynomials."""
