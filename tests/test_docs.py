@@ -1,10 +1,8 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
-import shlex
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,27 +12,22 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 import rbfgen
-from tests.support import need, rbfgen_cli
+from docs.guides.pictures import draw
+from tests.manual import examples, follow, run_commands
+from tests.support import ROOT, need
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GUIDES = sorted((ROOT / "docs/guides").glob("*.md"))
 
 
-def examples(page, languages="sh|python"):
-    found = re.findall(rf"^```({languages})\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-    # The MATLAB recipe needs a file of its own, which the importers' tests make.
-    return [(language, code) for language, code in found if "newrb" not in code]
-
-
-def run_commands(code):
-    for line in code.replace("\\\n", "").splitlines():
-        program, *words = shlex.split(line.partition(" > ")[0], comments=True)
-        if program == "python":
-            subprocess.run([sys.executable, ROOT / words[0], *words[1:]], check=True)
-        else:
-            assert program == "rbfgen"
-            result = rbfgen_cli(*words)
-            assert result.exit_code == 0, f"{line}\n{result.stderr}"
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.stem)
+def test_a_guide_leads_from_an_empty_folder_to_running_c(guide, tmp_path, monkeypatch):
+    need("gcc", "arm-none-eabi-gcc")
+    assert [language for language, _ in examples(guide, r"\w+")][-3:] == ["c", "sh", "text"]
+    monkeypatch.chdir(tmp_path)
+    follow(guide)
+    draw(guide.stem, picture := tmp_path / "picture.svg")
+    assert picture.stat().st_size < 40_000
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +70,7 @@ def test_the_c_in_the_readme_predicts(pump, tmp_path):
     assert float(subprocess.check_output(tmp_path / "main")) == pytest.approx(expected.item(), 1e-4)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + GUIDES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         text = (page.parent / (path or page.name)).read_text("utf-8")
