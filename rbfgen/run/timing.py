@@ -1,7 +1,22 @@
 """What each instruction costs: modelled cycles at zero wait states, or else 1.
 
 The M3's and M4's figures are from Arm's manuals (DDI 0337 and DDI 0439), at the upper end of each
-range, so that a worst case errs high. docs/verifying.md has them as tables.
+range, so that a worst case errs high. A real core can save a cycle on a taken branch, a store or an
+`it`, and ends a divide or an M3's long multiply early on small operands.
+
+An instruction takes 1 cycle, and 1 more for each word that it loads or stores, unless a table below
+says otherwise. One in an IT block costs the same whether or not its condition holds. A taken branch
+adds 2 cycles, or 1 on an M0+. On an M3 or M4, each of these adds another:
+
+- using the result of float arithmetic in the next instruction (DDI 0439; gcc's cortex-m4-fpu.md);
+- taking an address from the result of the instruction before (DDI 0337);
+- a literal load, which contends with the instruction fetch (DDI 0337);
+- a branch to a 32-bit instruction that straddles two words, or to a computed address (DDI 0337);
+- the third straddling instruction in a row
+  (measured: https://compendium.i-0.nl/docs/instruction-alignment/rules).
+
+A single load or store saves a cycle if it follows a single load that neither gives its address nor
+updates a base (DDI 0337).
 """
 
 import re

@@ -13,7 +13,7 @@ def assembled(lines, target):
     return Firmware({"f.c": f'__attribute__((naked)) int f(void) {{ __asm__("{text}"); }}'}, target)
 
 
-# Each sum is written out from the table in docs/verifying.md.
+# Each sum is written out from the rules in rbfgen/run/timing.py.
 @pytest.mark.parametrize(
     ("target", "lines", "cycles"),
     [

@@ -3,6 +3,10 @@
 Counters and table pointers stay known, so a loop runs exactly as often as it does on the chip.
 Paths that meet again share their remainder when they agree on all that steers it, which keeps the
 search linear in the work of one call.
+
+It assumes that a store stays inside its own array, and that a library loop which the data end, or
+an AVR shift loop, makes at most MAX_BIT_PASSES. Any other loop that depends on the data leaves the
+worst case unknown.
 """
 
 import math
