@@ -1,4 +1,26 @@
-"""Limits on every activation and its error, over a partition of the accepted inputs."""
+"""Limits on every activation and its error, over a partition of the accepted inputs.
+
+The guaranteed bound on |C - model| is built in four steps.
+
+1. Distances. Along an axis, the chip's distance in widths differs from the exact u by at most
+   relative * |u| + d. The first part is the rounding of the inverse width; d adds up that of the
+   input, any projection, the centre and the product. By the triangle inequality, the chip's r is
+   within relative * r + absolute of the exact r, where `absolute` is the norm of the d. This is a
+   `Deviation`.
+2. Activations. Over a box of inputs, both values of r lie in a known interval. With
+   f(r) = 2 ** -(r * r), the mean value theorem limits the change in f to
+   (absolute * max |f'(r)| + relative * max |r * f'(r)|) / (1 - relative). Each of those functions
+   has one peak, so the maxima are exact. `activation_errors` adds the error of the table, of
+   rounding down, and of skipping far centres.
+3. Sums. In a box, a sum's error is at most that of each activation times its stored weight, plus
+   the most that the rounding of the weights and the bias can add. See `SumProblem.bound`.
+4. All inputs. `partition` cuts the accepted inputs into boxes. The bound is the worst box's, plus
+   the rounding of the output. With few inputs, the boxes stop far centres from counting together.
+   With many they cannot, and the bound is loose.
+
+An output's curve multiplies the bound by its steepest slope. tests/lower/test_bound.py searches
+random models for an input that breaks the bound.
+"""
 
 import math
 from dataclasses import dataclass
