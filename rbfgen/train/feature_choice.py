@@ -1,23 +1,26 @@
 """Which of a window's features pay for their cycles.
 
 Training a network for each set of features would take hours. So a stand-in judges them: a least-
-squares fit of the targets, to which features are added one at a time. It sees each feature twice,
-as it is and folded about its median, so that it can also find a class that lies between others.
+squares fit of the targets, to which features are added one at a time. It sees each feature as it
+is, and through cosines of its rank, so that it can also find classes that lie between others.
 """
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import rankdata
 
 from rbfgen.arrays import Bools, Floats, Ints
 from rbfgen.train.feature_costs import Cost, FeatureCosts
 
 # Chosen by cross-validation on the training parts of three public recordings, and on five kinds of
-# generated ones. Accuracy is flat around each of these, and falls from a cycle weight of 0.3 on.
+# generated ones. Accuracy is flat around each of these.
 _NOISE = 0.03  # of each feature's variance: new recordings drift, so prefer features that agree
-_CYCLE_WEIGHT = 0.15  # 10 % more cycles must take 1.5 % off the stand-in's error
+_CYCLE_WEIGHT = 0.2  # 10 % more cycles must take 2 % off the stand-in's error
 _FEATURE_WEIGHT = 0.005  # and each feature 0.5 %, for its flash and for what a network may overfit
 _ERROR_FLOOR = 0.02  # of the targets' variance
+_BENDS = (2, 3)  # half turns across the ranks; one would be much like the feature itself
 MAX_FEATURES = 32
 
 
@@ -39,50 +42,74 @@ class Evidence:
 
     @property
     def terms(self) -> Floats:
-        """The stand-in's columns: every feature, and then every folded one."""
-        plain = self.standardised(self.features)
-        folded = np.abs(plain - np.median(plain, axis=0))
-        return np.hstack([plain, folded - np.average(folded, axis=0, weights=self.weights)])
+        """The stand-in's columns: every feature, and then every feature's cosines in turn."""
+        angles = np.pi * (rankdata(self.features, axis=0) - 0.5) / len(self.features)
+        bends = [self.standardised(np.cos(turns * angles)) for turns in _BENDS]
+        return np.hstack([self.standardised(self.features), *bends])
+
+
+class _Fit:
+    """Ridge regression on some of the terms, which knows what each other term would add."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        shares = np.sqrt(evidence.weights / evidence.weights.sum())[:, None]
+        targets = (evidence.targets - np.average(evidence.targets, 0, evidence.weights)) * shares
+        self.terms = evidence.terms * shares
+        self.chosen = np.zeros(evidence.features.shape[1], bool)
+        self.owners = np.arange(self.terms.shape[1]) % len(self.chosen)  # each term's feature
+        # What is left of each term, and of its product with the targets, beside those in the fit.
+        self.variances = np.square(self.terms).sum(axis=0) + _NOISE
+        self.products = targets.T @ self.terms / (np.linalg.norm(targets) or 1.0)
+        self.factor = np.zeros((0, len(self.owners)))  # of the terms' Gram matrix, by Cholesky
+        self.is_open = self.terms.any(axis=0) | (not self.terms.any())
+        self.unexplained, self.score = 1.0, np.inf
+
+    @property
+    def errors(self) -> Floats:
+        """The share of the targets' variance that would be left with each term."""
+        return np.asarray(self.unexplained - np.square(self.products).sum(axis=0) / self.variances)
+
+    def with_term(self, term: int, score: float) -> "_Fit":
+        size = np.sqrt(self.variances[term])
+        row = (self.terms[:, term] @ self.terms - self.factor[:, term] @ self.factor) / size
+        fit = copy(self)
+        fit.chosen = self.chosen | (np.arange(len(self.chosen)) == self.owners[term])
+        fit.is_open = self.is_open & (np.arange(len(row)) != term)
+        fit.products = self.products - np.outer(self.products[:, term] / size, row)
+        fit.variances = np.maximum(self.variances - np.square(row), _NOISE)
+        fit.factor = np.vstack([self.factor, row])
+        fit.unexplained, fit.score = self.errors[term], score
+        return fit
 
 
 def choose_features(evidence: Evidence, costs: FeatureCosts, allowance: Cost, most: int) -> Bools:
-    """Forward selection. The first feature is the best that fits, or else the cheapest."""
-    n_rows, n_features = evidence.features.shape
-    shares = np.sqrt(evidence.weights / evidence.weights.sum())[:, None]
-    terms = evidence.terms * shares
-    targets = (evidence.targets - np.average(evidence.targets, 0, evidence.weights)) * shares
-    targets /= np.linalg.norm(targets) or 1.0
-    # What is left of each term, and of its product with the targets, beside the chosen terms.
-    variances, products = np.square(terms).sum(axis=0), targets.T @ terms
-    is_open = (variances > 1e-9) | (not variances.any())
-    variances += _NOISE
-    factor = np.zeros((0, 2 * n_features))  # of the terms' Gram matrix, by Cholesky
+    """The first feature is the best that fits the allowance, or else the cheapest."""
+    fit = _Fit(evidence)
+    # Bends come second: they fit the training data sooner, and carry over worse to new recordings.
+    for n_terms in (len(fit.chosen), len(fit.owners)):
+        fit = _best_extension(fit, np.arange(len(fit.owners)) < n_terms, costs, allowance, most)
+    return fit.chosen
 
-    chosen, unexplained = np.zeros(n_features, bool), 1.0
-    best_score, best = np.inf, chosen
-    while chosen.sum() < most and is_open.any():
-        cost = np.tile(costs.with_each(chosen), (2, 1))
-        excess = (cost / allowance).max(axis=1)
-        is_open &= excess <= (1 if chosen.any() else max(1, excess[is_open].min()))
-        if not is_open.any():
+
+def _best_extension(
+    fit: _Fit, offered: Bools, costs: FeatureCosts, allowance: Cost, most: int
+) -> _Fit:
+    """Forward selection. One dear feature can open the way to several cheap ones, so it goes on
+    past a worse score."""
+    best = fit
+    for _ in range(MAX_FEATURES):
+        cost = costs.with_each(fit.chosen)[fit.owners]
+        counts = fit.chosen.sum() + ~fit.chosen[fit.owners]
+        excess = np.where(offered & fit.is_open, (cost / allowance).max(axis=1), np.inf)
+        fits = (excess <= (1 if fit.chosen.any() else max(1, excess.min()))) & (counts <= most)
+        if not fits.any():
             break
-        errors = unexplained - np.square(products).sum(axis=0) / variances
         # Akaike's penalty takes away what so many terms would explain by chance.
-        expected = errors * np.exp(2 * len(factor) / n_rows) + _ERROR_FLOOR
-        expected *= np.exp(_FEATURE_WEIGHT * (chosen.sum() + np.tile(~chosen, 2)))
-        scores = np.where(is_open, expected * cost[:, 0] ** _CYCLE_WEIGHT, np.inf)
-        term = int(scores.argmin())
-        chosen = chosen | (np.arange(n_features) == term % n_features)
-        # One dear feature can open the way to several cheap ones, so go on past a worse score.
-        if scores[term] < best_score:
-            best_score, best = scores[term], chosen
-
-        size = np.sqrt(variances[term])
-        row = (terms[:, term] @ terms - factor[:, term] @ factor) / size
-        row[term], is_open[term], unexplained = 0, False, errors[term]
-        products -= np.outer(products[:, term] / size, row)
-        variances = np.maximum(variances - np.square(row), _NOISE)
-        factor = np.vstack([factor, row])
+        expected = fit.errors * np.exp(2 * len(fit.factor) / len(fit.terms)) + _ERROR_FLOOR
+        scores = expected * cost[:, 0] ** _CYCLE_WEIGHT * np.exp(_FEATURE_WEIGHT * counts)
+        term = int(np.where(fits, scores, np.inf).argmin())
+        fit = fit.with_term(term, scores[term])
+        best = min(best, fit, key=lambda each: each.score)
     return best
 
 

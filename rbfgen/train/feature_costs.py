@@ -27,7 +27,9 @@ class _Part(NamedTuple):
 
 Cost: TypeAlias = Floats  # its last axis has the four figures of a _Part
 
-_PUSH_CYCLES, _NETWORK_CYCLES = 30, 1200  # whatever the features; the network has 12 centres
+# Whatever the features: for each sample an interrupt, reading the sensor and the call, and for each
+# window a network of a dozen centres.
+_PUSH_CYCLES, _NETWORK_CYCLES = 120, 1200
 _LEAST_NETWORK = (250, 900, 120)  # its cycles, flash and stack, with those of an empty push
 # Finishing a feature, checking it, and its terms in the network.
 _INPUT_CYCLES, _INPUT_FLASH, _INPUT_STACK = 130, 70, 8

@@ -112,6 +112,7 @@ class Search(ABC):
             settings.needs_linear,
             settings.projection,
             fixed_widths=settings.method == "classic" or settings.sigma != "auto",
+            prior_strength=settings.prior_strength,
             ridge=None if settings.ridge == "auto" else settings.ridge,
         )
 

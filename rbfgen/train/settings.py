@@ -67,6 +67,7 @@ class Settings:
     max_ram: int | None = None
     seed: int = 0
     n_jobs: int | None = None
+    prior_strength: float = 1.0  # where the search starts; it is no option of the user's
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():

@@ -18,6 +18,10 @@ from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Scores, Trained
 
 _EVIDENCE_ROWS = 8000
+# The windows of one recording are much alike, so they say far less than as many separate rows. On
+# people held out of a training set, this gained 3 points of accuracy; 10 and 100 did about as well.
+_CLASS_PRIOR_STRENGTH = 30.0
+_CLEAR_GAIN = 0.04  # in accuracy; a smaller one is mostly the luck of the folds
 
 
 def train_on_windows(
@@ -44,7 +48,7 @@ def train_on_windows(
         choose = partial(choose_features, costs=costs, allowance=limits, most=most)
         chosen = choose(evidence)
         try:
-            trained = train(_only(examples, chosen, hold_out), settings)
+            trained = _train_cautiously(_only(examples, chosen, hold_out), settings, train)
             break
         except (BuildFailed, RunFailed):
             raise
@@ -58,6 +62,20 @@ def train_on_windows(
     )
     summary = replace(trained.summary, validation=_corrected(trained.summary.validation, *errors))
     return Trained(replace(trained.network, validation=summary.as_stored), summary)
+
+
+def _train_cautiously(
+    examples: Examples, settings: Settings, train: Callable[[Examples, Settings], Trained]
+) -> Trained:
+    """A classifier gets strong priors, unless they clearly keep it from fitting its classes."""
+    if not examples.classes or settings.ridge != "auto":
+        return train(examples, settings)
+    cautious = train(examples, replace(settings, prior_strength=_CLASS_PRIOR_STRENGTH))
+    if cautious.summary.training["accuracy"] > 1 - 2 * _CLEAR_GAIN:
+        return cautious
+    bold = train(examples, settings)
+    gain = bold.summary.validation["accuracy"] - cautious.summary.validation["accuracy"]
+    return bold if gain > _CLEAR_GAIN else cautious
 
 
 def _evidence(examples: Examples, settings: Settings) -> Evidence:

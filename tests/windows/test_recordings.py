@@ -144,3 +144,11 @@ def test_budgets_hold_for_the_whole_path():
         }
         assert all(found[name] <= most for name, most in budget.items())
     assert model.score(X, y) > 0.9
+
+
+def test_classes_that_lie_between_others_are_found():
+    rng = np.random.default_rng(0)
+    speeds = rng.integers(0, 4, 300).repeat(32)
+    X = (rng.normal(size=len(speeds)) * 3.0**speeds)[:, None]
+    model = rbfgen.RBFClassifier(window=32, widths="shared").fit(X, speeds % 2)
+    assert model.summary_.validation["accuracy"] > 0.95
