@@ -17,9 +17,10 @@ from rbfgen.train.feature_costs import Cost, FeatureCosts
 # Chosen by cross-validation on the training parts of three public recordings, and on five kinds of
 # generated ones. Accuracy is flat around each of these.
 _NOISE = 0.03  # of each feature's variance: new recordings drift, so prefer features that agree
-_CYCLE_WEIGHT = 0.2  # 10 % more cycles must take 2 % off the stand-in's error
-_FEATURE_WEIGHT = 0.005  # and each feature 0.5 %, for its flash and for what a network may overfit
-_ERROR_FLOOR = 0.02  # of the targets' variance
+_CYCLE_WEIGHT = 0.3  # 10 % more cycles must take 3 % off the stand-in's error
+_FEATURE_WEIGHT = 0.007  # and each feature 0.7 %, for its flash and for what a network may overfit
+_BEND_WEIGHT = 0.04  # and each bend 4 %, as it takes centres to follow one
+_ERROR_FLOOR, _EXPLAINED_FLOOR = 0.02, 0.2  # of the targets' variance
 _BENDS = (2, 3)  # half turns across the ranks; one would be much like the feature itself
 MAX_FEATURES = 32
 
@@ -96,7 +97,7 @@ def _best_extension(
 ) -> _Fit:
     """Forward selection. One dear feature can open the way to several cheap ones, so it goes on
     past a worse score."""
-    best = fit
+    best, is_bend = fit, np.arange(len(fit.owners)) >= len(fit.chosen)
     for _ in range(MAX_FEATURES):
         cost = costs.with_each(fit.chosen)[fit.owners]
         counts = fit.chosen.sum() + ~fit.chosen[fit.owners]
@@ -106,23 +107,12 @@ def _best_extension(
             break
         # Akaike's penalty takes away what so many terms would explain by chance.
         expected = fit.errors * np.exp(2 * len(fit.factor) / len(fit.terms)) + _ERROR_FLOOR
-        scores = expected * cost[:, 0] ** _CYCLE_WEIGHT * np.exp(_FEATURE_WEIGHT * counts)
+        # As odds, so that a gain counts both where little is explained and where nearly all is.
+        odds = expected / (np.maximum(1 - expected, 0) + _EXPLAINED_FLOOR)
+        n_bends = (~fit.is_open & is_bend).sum() + is_bend
+        size = _FEATURE_WEIGHT * counts + _BEND_WEIGHT * n_bends
+        scores = odds * cost[:, 0] ** _CYCLE_WEIGHT * np.exp(size)
         term = int(np.where(fits, scores, np.inf).argmin())
         fit = fit.with_term(term, scores[term])
         best = min(best, fit, key=lambda each: each.score)
     return best
-
-
-def stand_in_errors(evidence: Evidence, trained: Bools, held: Bools, classify: bool) -> Floats:
-    """The weighted sum over the held rows: of wrong labels, or of each output's squared error."""
-    terms = np.column_stack([evidence.terms, np.ones(len(evidence.weights))])
-    weighted = terms[trained].T * evidence.weights[trained] / evidence.weights[trained].sum()
-    ridge = np.diag([*[_NOISE] * (terms.shape[1] - 1), 0])
-    fitted = terms @ np.linalg.solve(
-        weighted @ terms[trained] + ridge, weighted @ evidence.targets[trained]
-    )
-    guesses, truth = fitted[held], evidence.targets[held]
-    if classify:
-        errors = (guesses.argmax(axis=1) != truth.argmax(axis=1))[:, None]
-        return np.asarray(evidence.weights[held] @ errors)
-    return np.asarray(evidence.weights[held] @ np.square(guesses - truth))

@@ -1,81 +1,144 @@
 """Training on windows: choose their features, train on those, and validate the choice too."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from rbfgen.arrays import Bools, Floats
+from rbfgen.arrays import Bools, Floats, Ints
 from rbfgen.errors import CheckFailed, InputError
+from rbfgen.model import Network, describe_columns
 from rbfgen.model.hold_out import HoldOut, of_windows
 from rbfgen.run import BuildFailed, RunFailed
-from rbfgen.train.feature_choice import MAX_FEATURES, Evidence, choose_features, stand_in_errors
+from rbfgen.train.feature_choice import MAX_FEATURES, Evidence, choose_features
 from rbfgen.train.feature_costs import FeatureCosts, allowance
 from rbfgen.train.problem import Examples
 from rbfgen.train.search import progress
 from rbfgen.train.settings import Settings
-from rbfgen.train.summary import Scores, Trained
+from rbfgen.train.summary import Scores, Summary, Trained
 
-_EVIDENCE_ROWS = 8000
+_MAX_ROWS = 6000  # for choosing features, and for each fold's network
 # The windows of one recording are much alike, so they say far less than as many separate rows. On
 # people held out of a training set, this gained 3 points of accuracy; 10 and 100 did about as well.
 _CLASS_PRIOR_STRENGTH = 30.0
 _CLEAR_GAIN = 0.04  # in accuracy; a smaller one is mostly the luck of the folds
 
+Trainer = Callable[[Examples, Settings], Trained]
 
-def train_on_windows(
-    examples: Examples, settings: Settings, train: Callable[[Examples, Settings], Trained]
-) -> Trained:
+
+def train_on_windows(examples: Examples, settings: Settings, train: Trainer) -> Trained:
     """`examples` has every feature that its window offers, and `train` takes ordinary rows."""
-    assert examples.window and examples.starts is not None
     if not np.ptp(examples.X, axis=0).any():
         raise InputError("every window is the same, so there is nothing to predict from.")
-    labels = examples.y.argmax(axis=1) if examples.classes else np.zeros(len(examples.X), int)
-    hold_out = of_windows(
-        examples.starts, examples.window.length, labels, examples.groups, settings.time_ordered
-    )
-    evidence = _evidence(examples, settings)
-    rows = np.random.default_rng(settings.seed).permutation(len(examples.X))[:_EVIDENCE_ROWS]
-    evidence, most = evidence.take(rows), MAX_FEATURES
-    # Each chosen feature has paid its way. On logarithms much is linear, and with that term
-    # validation found the same accuracy in a third of the centres.
-    settings = replace(settings, drop_inputs=False, linear=settings.linear is not False)
-    costs = FeatureCosts(examples.window)
-    limits = allowance(settings)
-    while True:
-        progress.info("choosing among %d features", len(examples.inputs))
-        choose = partial(choose_features, costs=costs, allowance=limits, most=most)
-        chosen = choose(evidence)
-        try:
-            trained = _train_cautiously(_only(examples, chosen, hold_out), settings, train)
-            break
-        except (BuildFailed, RunFailed):
-            raise
-        except CheckFailed:  # no network fits, as the costs were only rough
-            if (limits <= 1).all():
-                raise
-            if (most := int(chosen.sum()) * 2 // 3) == 0:
-                limits, most = np.ones_like(limits), 1  # which leaves the cheapest feature
-    errors = _errors_of_choice(
-        evidence, hold_out.take(rows), chosen, choose, bool(examples.classes)
-    )
-    summary = replace(trained.summary, validation=_corrected(trained.summary.validation, *errors))
+    training = _Training(examples, settings, train)
+    trained = training.within_budget()
+    summary = training.validated(trained)
     return Trained(replace(trained.network, validation=summary.as_stored), summary)
 
 
-def _train_cautiously(
-    examples: Examples, settings: Settings, train: Callable[[Examples, Settings], Trained]
-) -> Trained:
-    """A classifier gets strong priors, unless they clearly keep it from fitting its classes."""
-    if not examples.classes or settings.ridge != "auto":
-        return train(examples, settings)
-    cautious = train(examples, replace(settings, prior_strength=_CLASS_PRIOR_STRENGTH))
-    if cautious.summary.training["accuracy"] > 1 - 2 * _CLEAR_GAIN:
-        return cautious
-    bold = train(examples, settings)
-    gain = bold.summary.validation["accuracy"] - cautious.summary.validation["accuracy"]
-    return bold if gain > _CLEAR_GAIN else cautious
+class _Training:
+    def __init__(self, examples: Examples, settings: Settings, train: Trainer) -> None:
+        assert examples.window and examples.starts is not None
+        self.examples, self.train = examples, train
+        self.window, self.starts = examples.window, examples.starts
+        # Each chosen feature has paid its way. On logarithms much is linear, and with that term
+        # validation found the same accuracy in a third of the centres.
+        self.settings = replace(settings, drop_inputs=False, linear=settings.linear is not False)
+        self.evidence, self.costs = _evidence(examples, settings), FeatureCosts(self.window)
+        self.allowance, self.most = allowance(settings), MAX_FEATURES
+        self.rows = np.arange(len(examples.X))
+        self.hold_out = self._hold_out(self.rows)
+
+    def within_budget(self) -> Trained:
+        while True:
+            progress.info("choosing among %d features", len(self.window.features))
+            chosen = self._choose(self.rows)
+            try:
+                return self._train_cautiously(self._examples(self.rows, chosen, self.hold_out))
+            except (BuildFailed, RunFailed):
+                raise
+            except CheckFailed:  # no network fits, as the costs were only rough
+                if (self.allowance <= 1).all():
+                    raise
+                self.most = int(chosen.sum()) * 2 // 3
+                if not self.most:  # which leaves the cheapest feature
+                    self.allowance, self.most = np.ones_like(self.allowance), 1
+
+    def _train_cautiously(self, examples: Examples) -> Trained:
+        """A classifier keeps strong priors, unless they clearly stop it fitting its classes."""
+        if not examples.classes or self.settings.ridge != "auto":
+            return self.train(examples, self.settings)
+        self.settings = replace(self.settings, prior_strength=_CLASS_PRIOR_STRENGTH)
+        cautious = self.train(examples, self.settings)
+        if cautious.summary.training["accuracy"] > 1 - 2 * _CLEAR_GAIN:
+            return cautious
+        bold_settings = replace(self.settings, prior_strength=1.0)
+        bold = self.train(examples, bold_settings)
+        gain = bold.summary.validation["accuracy"] - cautious.summary.validation["accuracy"]
+        if gain <= _CLEAR_GAIN:
+            return cautious
+        self.settings = bold_settings
+        return bold
+
+    def validated(self, trained: Trained) -> Summary:
+        """The trainer's own scores flatter, as its features were chosen with every window in view.
+        So each fold chooses again, and trains a network of the same shape."""
+        shape = trained.network
+        settings = replace(
+            self.settings, n_centers=shape.n_centers, max_cycles=None, max_flash=None, max_ram=None
+        )
+        if settings.method == "refined" and settings.sigma == "auto":
+            settings = replace(settings, widths=shape.layer.width_layout)
+        errors, held_rows = [], []
+        for is_trained, is_held in zip(self.hold_out.trained.T, self.hold_out.held.T, strict=True):
+            progress.info("validating the choice of features")
+            rows, held = self._sample(np.flatnonzero(is_trained)), np.flatnonzero(is_held)
+            with suppress(InputError):  # these windows are too few, or all the same
+                inner, chosen = self._hold_out(rows), self._choose(rows)
+                inner = replace(inner, held=inner.held[:, -1:], trained=inner.trained[:, -1:])
+                network = self.train(self._examples(rows, chosen, inner), settings).network
+                errors.append(
+                    _errors(network, self.examples.X[held][:, chosen], self.examples.y[held])
+                )
+                held_rows.append(held)
+        if not errors:
+            raise InputError(
+                f"{len(self.rows):,} windows are too few to validate a choice of features. "
+                "Record more, or give a shorter --window."
+            )
+        weights = self.evidence.weights[np.concatenate(held_rows)]
+        scores = _rescored(trained.summary.validation, np.vstack(errors), weights)
+        return replace(trained.summary, validation=scores, validation_rows=len(weights))
+
+    def _sample(self, rows: Ints) -> Ints:
+        return np.sort(np.random.default_rng(self.settings.seed).permutation(rows)[:_MAX_ROWS])
+
+    def _choose(self, rows: Ints) -> Bools:
+        evidence = self.evidence.take(self._sample(rows))
+        return choose_features(evidence, self.costs, self.allowance, self.most)
+
+    def _hold_out(self, rows: Ints) -> HoldOut:
+        examples = self.examples
+        labels = examples.y[rows].argmax(axis=1) * bool(examples.classes)
+        groups = None if examples.groups is None else examples.groups[rows]
+        starts, length = self.starts[rows], self.window.length
+        return of_windows(starts, length, labels, groups, self.settings.time_ordered)
+
+    def _examples(self, rows: Ints, chosen: Bools, hold_out: HoldOut) -> Examples:
+        examples, window = self.examples, self.window.with_only(chosen)
+        X = examples.X[rows][:, chosen]
+        return replace(
+            examples,
+            X=X,
+            y=examples.y[rows],
+            inputs=describe_columns(X, window.input_names),
+            sample_weight=None if examples.sample_weight is None else examples.sample_weight[rows],
+            groups=None if examples.groups is None else examples.groups[rows],
+            window=window,
+            starts=None,
+            hold_out=hold_out,
+        )
 
 
 def _evidence(examples: Examples, settings: Settings) -> Evidence:
@@ -89,51 +152,23 @@ def _evidence(examples: Examples, settings: Settings) -> Evidence:
     return Evidence(examples.X, y, weights)
 
 
-def _only(examples: Examples, chosen: Bools, hold_out: HoldOut) -> Examples:
-    assert examples.window
-    return replace(
-        examples,
-        X=examples.X[:, chosen],
-        inputs=tuple(examples.inputs[index] for index in np.flatnonzero(chosen)),
-        window=examples.window.with_only(chosen),
-        starts=None,
-        hold_out=hold_out,
-    )
+def _errors(network: Network, X: Floats, y: Floats) -> Floats:
+    """As on the chip: of each output, or 1 for a wrong label or a refusal."""
+    nearest = np.clip(X, *np.transpose([column.accepted for column in network.inputs]))
+    if not network.classes:
+        return network.scores(nearest) - y
+    is_wrong = network.classes.choose(network.sums(nearest)) != y.argmax(axis=1)
+    return np.asarray(is_wrong | (nearest != X).any(axis=1), np.float64)[:, None]
 
 
-def _errors_of_choice(
-    evidence: Evidence,
-    hold_out: HoldOut,
-    chosen: Bools,
-    choose: Callable[[Evidence], Bools],
-    classify: bool,
-) -> tuple[Floats, Floats]:
-    """The stand-in's mean held-out errors: with the features that were chosen on all windows, and
-    with features that each fold chose without its held-out ones."""
-    totals = []
-    for trained, held in zip(hold_out.trained.T, hold_out.held.T, strict=True):
-        if trained.any():
-            views = (
-                evidence.features[:, kept] for kept in (chosen, choose(evidence.take(trained)))
-            )
-            totals.append(
-                [
-                    stand_in_errors(replace(evidence, features=view), trained, held, classify)
-                    for view in views
-                ]
-            )
-    seen, unseen = np.sum(totals, axis=0) / (evidence.weights @ hold_out.held).sum()
-    return seen, np.maximum(seen, unseen)
-
-
-def _corrected(validation: Scores, seen: Floats, unseen: Floats) -> Scores:
-    """The network's folds used features that were chosen with their held-out windows in view.
-    Take from its scores what that gave to the stand-in."""
-    if "accuracy" in validation:
-        return validation | {"accuracy": max(0.0, validation["accuracy"] - (unseen - seen).item())}
-    ratios = np.divide(unseen, seen, out=np.ones_like(seen), where=seen > 0)
-    return validation | {
-        "rmse": (np.sqrt(ratios) * validation["rmse"]).tolist(),
-        "worst_error": (np.sqrt(ratios) * validation["worst_error"]).tolist(),
-        "r2": (1 - ratios * (1 - np.array(validation["r2"]))).tolist(),
+def _rescored(scores: Scores, errors: Floats, weights: Floats) -> Scores:
+    squares = np.average(np.square(errors), axis=0, weights=weights)
+    if "accuracy" in scores:
+        return scores | {"accuracy": 1 - squares.item()}
+    before = np.square(scores["rmse"])
+    growth = np.divide(squares, before, out=np.ones_like(squares), where=before > 0)
+    return scores | {
+        "rmse": np.sqrt(squares).tolist(),
+        "worst_error": np.abs(errors).max(axis=0).tolist(),
+        "r2": (1 - growth * (1 - np.array(scores["r2"]))).tolist(),
     }
