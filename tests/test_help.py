@@ -32,7 +32,8 @@ def test_an_option_in_no_group_still_shows():
     ("model", "options", "words"),
     [
         ("it's $HOME; `x`.json", [], "in float32, for the target cortex-m."),
-        ("-m.json", ["--target", "avr", "--precision", "q15"], "in q15, for the target avr."),
+        ("-m.json", ["--target", "avr", "--precision", "q31"], "in q31, for the target avr."),
+        ("m.json", ["--target", "cortex-m0"], "in q15, for the target cortex-m0."),
     ],
 )
 def test_the_next_command_can_be_pasted(model, options, words, tmp_path, monkeypatch):

@@ -16,6 +16,7 @@ from rich.text import Text
 
 from rbfgen.cli.common import PRECISION, TARGET, print_table, say
 from rbfgen.model import Network
+from rbfgen.targets import find_target
 from rbfgen.train import Summary
 from rbfgen.train.search import progress
 
@@ -211,8 +212,11 @@ def print_next_command(network: Network, model: Path) -> None:
     # cmd.exe knows only double quotes, which no name on Windows can hold.
     command = "rbfgen export " + (f'"{path}"' if os.name == "nt" else shlex.quote(path))
     target, precision = network.trained_for.target, network.trained_for.precision
-    if target:  # export takes both from the model
-        click.echo(f"\nNext, write the C for {target} in {precision or 'float32'}:\n  {command}")
-    else:
+    if not target:
         click.echo("\nNext, write the C (`rbfgen targets` lists the other chips):")
         click.echo(f"  {command} --target cortex-m")
+        return
+    # Export takes both from the model. Its own default, float32, is slow without an FPU.
+    if not precision and not find_target(target).has_fpu:
+        command += " --precision auto"
+    click.echo(f"\nNext, write the C for {target}:\n  {command}")
