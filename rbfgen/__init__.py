@@ -16,6 +16,7 @@ _HOMES = {
     "RBFClassifier": "rbfgen.train",
     "RBFRegressor": "rbfgen.train",
     "TrainingWarning": "rbfgen.errors",
+    "approximate": "rbfgen.train",
     "compile": "rbfgen.run",
     "export": "rbfgen.emit",
     "from_estimator": "rbfgen.importers",

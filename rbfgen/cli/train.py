@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from rbfgen.cli.column_options import by_column, low_and_high
 from rbfgen.cli.common import FILE, data_argument, json_option, print_json, say
@@ -19,11 +20,13 @@ from rbfgen.cli.training import (
     size_options,
 )
 from rbfgen.errors import InputError
+from rbfgen.model import load
 from rbfgen.model.storage import check_destination
 from rbfgen.model.window import framing_of
 from rbfgen.table import ReadOptions, read_training_data
-from rbfgen.train import Examples, Settings, train
+from rbfgen.train import Examples, Settings, refit, train
 from rbfgen.train.anomaly import SCORE_NAME
+from rbfgen.train.golden import check_refittable
 from rbfgen.train.settings import CHOICES, WIDTH_RULES
 
 
@@ -87,6 +90,19 @@ class _Word(click.Choice[str]):
 )
 @click.option("--hop", type=int, metavar="N", help="Samples from window to window; by default N.")
 @click.option("--label-from-name", is_flag=True, help="The class is the file's name, up to a dot.")
+@click.option(
+    "--max-error",
+    multiple=True,
+    metavar="[COL=]E",
+    help="The cheapest C that is never further off than E, or than a share such as 0.5%.",
+)
+@click.option(
+    "--monotone",
+    multiple=True,
+    metavar="COL=up|down",
+    help="Every output rises, or falls, with this input.",
+)
+@click.option("--from", "golden", type=FILE, help="Refit this model to DATA, and keep its shape.")
 @size_options
 @click.option(
     "--method",
@@ -129,6 +145,9 @@ class _Word(click.Choice[str]):
     help="Drop inputs that do not matter. The default, except with --lags.",
 )
 @click.option("--linear/--no-linear", default=None, help="Add a linear term, as --lags does.")
+@click.option(
+    "--curves/--no-curves", default=True, help="Let a column have a curve, such as a logarithm."
+)
 @click.option("--projection", type=_Word("projection"), help="Map wide inputs to fewer axes.")
 @click.option("--axes", "n_axes", type=NumberOr(int, "auto"), default="auto", help="How many.")
 @table_options
@@ -145,6 +164,9 @@ def command(
     group: str | None,
     clip: tuple[str, ...],
     keep_outliers: bool,
+    max_error: tuple[str, ...],
+    monotone: tuple[str, ...],
+    golden: Path | None,
     lags: int,
     window: int | None,
     hop: int | None,
@@ -164,7 +186,16 @@ def command(
         linear="auto" if linear is None else linear,
         **options,
     )
-    check_destination(output, *data)
+    check_destination(output, *data, *filter(None, [golden]))
+    start = load(golden) if golden else None
+    if start:
+        check_refittable(start)
+        if predict or features or clip or lags or window:
+            raise InputError(
+                "--from takes its columns from that model. Leave out the other options for them."
+            )
+        predict, features = tuple(start.output_names), tuple(start.input_names)
+        task = "classification" if start.classes else "regression"
     table = read_training_data(
         data,
         predict=predict,
@@ -201,11 +232,19 @@ def command(
         clip=by_column("--clip", "COL=LO:HI", clip, table.output_names, low_and_high) or None,
         window=table.window,
         starts=table.starts,
+        labels=np.array(start.classes.labels) if start and start.classes else None,
+    )
+    if table.sample_weight is None or table.sample_weight.all():  # or the rows are renumbered
+        examples = replace(examples, name_row=table.name_row)
+    settings = replace(
+        settings,
+        max_error=by_column("--max-error", "[COL=]E", max_error, table.output_names, str) or None,
+        monotone=by_column("--monotone", "COL=up|down", monotone, table.input_names, str.lower),
     )
     if label_from_name and examples.classes:
         examples = replace(examples, classes=replace(examples.classes, from_file_names=True))
     with showing_progress():
-        trained = train(examples, settings)
+        trained = refit(start, examples, settings) if start else train(examples, settings)
     trained.network.save(output)
     result = describe(trained.network, trained.summary, len(table.X), output)
     if as_json:

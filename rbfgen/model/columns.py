@@ -50,6 +50,11 @@ class Column:
         return self.low - self.span / 4, self.high + self.span / 4
 
 
+def clip_limits(outputs: Sequence[Column]) -> Floats:
+    """The lower limits, then the upper ones; infinite for an output that does not saturate."""
+    return np.transpose([c.accepted if c.clips else (-np.inf, np.inf) for c in outputs])
+
+
 def describe_columns(
     values: Floats, names: Sequence[str] | None = None, prefix: str = "x"
 ) -> tuple[Column, ...]:

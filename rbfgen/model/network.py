@@ -17,7 +17,7 @@ from rbfgen.files import write_together
 from rbfgen.model import storage
 from rbfgen.model.bases import BASES
 from rbfgen.model.classes import Classes, Label
-from rbfgen.model.columns import Column, describe_columns
+from rbfgen.model.columns import Column, clip_limits, describe_columns
 from rbfgen.model.curve import Curves, checked_curves, curve_slopes, through_curves
 from rbfgen.model.ellipsoids import JUST_NOVEL, NO_CLASS, Ellipsoids
 from rbfgen.model.expansion import Expansion, cheapest_layer, plain_expansion
@@ -322,8 +322,7 @@ class Network:
 
     def clipped(self, sums: Floats) -> Floats:
         """A regressor's sums, with each output that saturates held within its limits."""
-        limits = [column.accepted if column.clips else (-np.inf, np.inf) for column in self.outputs]
-        return np.asarray(np.clip(sums, *np.transpose(limits)))
+        return np.asarray(np.clip(sums, *clip_limits(self.outputs)))
 
     def predict(self, X: ArrayLike) -> Array:
         """Labels, or outputs: shape (rows,) for one output, and else (rows, outputs)."""

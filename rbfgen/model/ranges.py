@@ -65,7 +65,7 @@ def covering(columns: Sequence[Column], values: Floats) -> tuple[Column, ...]:
     for old, new in zip(columns, describe_columns(values), strict=True):
         low, high = min(old.low, new.low), max(old.high, new.high)
         accepted = old.accepted[0] - (old.low - low), old.accepted[1] + (high - old.high)
-        column = Column(old.name, low, high, old.whole and new.whole, accepted)
+        column = replace(old, low=low, high=high, whole=old.whole and new.whole, accepted=accepted)
         grown.append(old if old.clips else column)
     return tuple(grown)
 

@@ -1,6 +1,6 @@
 """A table divided into the inputs and outputs of a new model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -44,6 +44,7 @@ class TrainingData:
     notes: list[str]  # what was chosen, skipped or dropped, to tell the user
     window: Window | None = None  # X has every feature that it offers, and a row for each window
     starts: Ints | None = None  # the first sample of each
+    name_row: Callable[[int], str] = str  # where a row of X stands in its file
 
 
 def read_training_data(
@@ -139,6 +140,7 @@ def read_training_data(
             table.notes,
             window,
             starts,
+            lambda row: f"line {table.line(rows[row])}",
         )
 
 

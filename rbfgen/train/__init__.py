@@ -2,11 +2,14 @@
 
 from rbfgen.train.detector import RBFAnomalyDetector
 from rbfgen.train.estimators import RBFClassifier, RBFRegressor
+from rbfgen.train.exact.approximate import approximate
 from rbfgen.train.fit import train
+from rbfgen.train.golden import refit
 from rbfgen.train.problem import Examples
 from rbfgen.train.reduction import agreement, fit_to_network, reduce
 from rbfgen.train.settings import Settings
-from rbfgen.train.summary import Summary, Trained
+from rbfgen.train.summary import Summary
+from rbfgen.train.trained import Trained
 
 __all__ = [
     "Examples",
@@ -17,7 +20,9 @@ __all__ = [
     "Summary",
     "Trained",
     "agreement",
+    "approximate",
     "fit_to_network",
     "reduce",
+    "refit",
     "train",
 ]

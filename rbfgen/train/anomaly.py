@@ -22,7 +22,8 @@ from rbfgen.train.budget import Pricing
 from rbfgen.train.problem import Examples
 from rbfgen.train.search import progress
 from rbfgen.train.settings import Settings
-from rbfgen.train.summary import Summary, Trained
+from rbfgen.train.summary import Summary
+from rbfgen.train.trained import Trained
 
 SCORE_NAME = "novelty"
 

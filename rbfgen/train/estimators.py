@@ -16,10 +16,12 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.errors import InputError
-from rbfgen.model import describe_columns
+from rbfgen.model import Network, describe_columns
 from rbfgen.model.sentinels import find_sentinel
+from rbfgen.model.specification import MaxError
 from rbfgen.model.window import Framing, Window, framing_of
 from rbfgen.train.fit import train
+from rbfgen.train.golden import refit
 from rbfgen.train.online import adapt_classifier, adapt_regressor
 from rbfgen.train.problem import Examples, one_hot
 from rbfgen.train.python_names import errors_in_python, in_python, warn_of
@@ -44,10 +46,13 @@ class RBFEstimator(BaseEstimator):  # type: ignore[misc]
         projection: str | None = None,
         n_axes: int | Literal["auto"] = "auto",
         curves: bool = True,
+        from_model: Network | None = None,
         time_ordered: bool = False,
         window: int | None = None,
         hop: int | None = None,
         clip: dict[str, tuple[float, float]] | tuple[float, float] | None = None,
+        max_error: MaxError | None = None,
+        monotone: dict[str, str] | None = None,
         target: str | None = None,
         precision: str | None = None,
         max_cycles: int | None = None,
@@ -74,7 +79,7 @@ class RBFEstimator(BaseEstimator):  # type: ignore[misc]
         labels: Array | None = None,
     ) -> None:
         options = self.get_params()
-        clip = options.pop("clip", None)
+        clip, golden = options.pop("clip", None), options.pop("from_model")
         framing = framing_of(options.pop("window"), options.pop("hop"))
         if isinstance(options.get("class_weight"), dict):
             by_class = compute_sample_weight(options.pop("class_weight"), y)
@@ -113,7 +118,7 @@ class RBFEstimator(BaseEstimator):  # type: ignore[misc]
             window=window,
             starts=starts,
         )
-        trained = train(examples, settings)
+        trained = train(examples, settings) if golden is None else refit(golden, examples, settings)
         self.network_ = trained.network
         diagnoses = tuple(map(in_python, (*_sentinels(examples), *trained.summary.diagnoses)))
         self.summary_ = replace(trained.summary, diagnoses=diagnoses)
@@ -238,6 +243,7 @@ class RBFClassifier(ClassifierMixin, RBFEstimator):  # type: ignore[misc]
         projection: str | None = None,
         n_axes: int | Literal["auto"] = "auto",
         curves: bool = True,
+        from_model: Network | None = None,
         time_ordered: bool = False,
         window: int | None = None,
         hop: int | None = None,

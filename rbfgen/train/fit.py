@@ -4,24 +4,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rbfgen.emit import generate
-from rbfgen.errors import CheckFailed
-from rbfgen.model import TrainedFor
-from rbfgen.model.novelty import fit_novelty_layer
-from rbfgen.model.typical import typical_rows
+from rbfgen.errors import CheckFailed, InputError
 from rbfgen.train.anomaly import train_anomaly
 from rbfgen.train.budget import Budget
 from rbfgen.train.classic_search import ClassicSearch
 from rbfgen.train.exact.clean import fit_clean, suits_exact_fit
+from rbfgen.train.exact.max_error import Specification
+from rbfgen.train.exact.monotone import fit_monotone
 from rbfgen.train.exportable import finish_exportable, quantisation_loss
 from rbfgen.train.plant import train_plant
 from rbfgen.train.problem import Examples, Problem
-from rbfgen.train.rare_faults import at_threshold, check_two_classes
+from rbfgen.train.rare_faults import check_two_classes
 from rbfgen.train.refined_search import RefinedSearch
 from rbfgen.train.scaled_network import Family
 from rbfgen.train.search import Search, on_one_thread
 from rbfgen.train.settings import Settings
 from rbfgen.train.sparse_search import SparseSearch
-from rbfgen.train.summary import Finished, Price, Trained, summarise
+from rbfgen.train.summary import Finished, Price
+from rbfgen.train.trained import Trained
 from rbfgen.train.trials import Trial
 from rbfgen.train.windowed import train_on_windows
 
@@ -43,27 +43,34 @@ def _train(examples: Examples, settings: Settings) -> Trained:
     problem = Problem(examples, settings)
     if not isinstance(settings.sigma, str):
         settings = replace(settings, sigma=settings.sigma / problem.width_unit)
-    price: Price | None = None
-    if settings.has_budget:
+    if settings.max_error is not None or settings.monotone:
+        finished = _specified(problem, settings)
+    elif settings.has_budget:
         budget = Budget(problem, settings)
         finished, price = _best_within(budget, _new_search(problem, settings, budget))
-    elif suits_exact_fit(problem, settings):
-        finished = fit_clean(problem, settings, lambda: _cheapest_good(problem, settings))
+        finished = replace(finished, price=price)
     else:
-        finished = _cheapest_good(problem, settings)
-    summary = at_threshold(problem, finished, summarise(problem, settings, finished, price))
-    precision = price.precision if price else settings.precision
-    labels = problem.y.argmax(axis=1) if examples.classes else None
-    network = replace(
-        finished.network,
-        novelty_layer=examples.novelty_layer
-        or fit_novelty_layer(problem.X, settings.seed, problem.hold_out, labels),
-        typical_rows=typical_rows(problem.X, settings.seed) if examples.classes else None,
-        # A network that was fitted to another has only been validated against that one's answers.
-        validation=None if examples.is_imitation else summary.as_stored,
-        trained_for=TrainedFor(settings.target, precision),
-    )
-    return Trained(network, summary)
+        finished = _default(problem, settings)
+    return Trained.of(problem, settings, finished)
+
+
+def _default(problem: Problem, settings: Settings) -> Finished:
+    if suits_exact_fit(problem, settings):
+        return fit_clean(problem, settings, lambda: _cheapest_good(problem, settings))
+    return _cheapest_good(problem, settings)
+
+
+def _specified(problem: Problem, settings: Settings) -> Finished:
+    examples = problem.examples
+    if examples.classes or examples.lags or examples.window:
+        raise InputError(
+            "--max-error and --monotone are for regression, without --lags or --window."
+        )
+    specification = None if settings.max_error is None else Specification(problem, settings)
+    if specification and not settings.monotone:
+        return specification.meet()
+    free = replace(settings, max_error=None, monotone=None, max_cycles=None, max_flash=None)
+    return fit_monotone(problem, settings, _default(problem, free), specification)
 
 
 def _new_search(problem: Problem, settings: Settings, budget: Budget | None = None) -> Search:

@@ -1,6 +1,6 @@
 """From a table in raw units to standardised rows, and from a fit to those back to a Network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,17 +8,21 @@ import numpy as np
 from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.errors import InputError
 from rbfgen.model import Classes, Column, Layer, Network, describe_columns
+from rbfgen.model.columns import clip_limits
 from rbfgen.model.curve import Curves, through_curves
 from rbfgen.model.ellipsoids import Ellipsoids
 from rbfgen.model.hold_out import HoldOut, at_random, find_hold_out
 from rbfgen.model.limits import MAX_INPUTS, MAX_OUTPUTS, check_count
 from rbfgen.model.ranges import with_input_ranges
+from rbfgen.model.specification import error_limits
 from rbfgen.model.window import Window
 from rbfgen.train.dataset import Dataset
+from rbfgen.train.decades import choose_curves
 from rbfgen.train.learned_curves import in_raw_units
 from rbfgen.train.scaled_network import ScaledNetwork
 from rbfgen.train.settings import MAX_TRAINED_CENTERS, Settings
 
+_DIRECTIONS = {"up": 1, "down": -1}
 # Not worth more centres: an RMSE of 0.14 % of the deviation; for classes, one row in 5,000.
 _NEGLIGIBLE_LOSS = {False: 2e-6, True: 2e-4}
 
@@ -38,6 +42,8 @@ class Examples:
     window: Window | None = None  # the inputs are its features
     starts: Ints | None = None  # each window's first sample, while its features are to be chosen
     hold_out: HoldOut | None = None  # if not given, it is found from the rows
+    curves: tuple[Curves, Curves] | None = None  # of the inputs and the outputs; likewise
+    name_row: Callable[[int], str] = "X[{}]".format  # for a message
     # For fitting to another network, whose columns and their ranges are kept:
     is_imitation: bool = False
     novelty_layer: Ellipsoids | None = None
@@ -122,10 +128,6 @@ def _clipping(
     return tuple(columns.values())
 
 
-def clip_limits(outputs: Sequence[Column]) -> Floats:
-    return np.transpose([c.accepted if c.clips else (-np.inf, np.inf) for c in outputs])
-
-
 def one_hot(y: Array, labels: Array) -> Floats:
     matches = np.asarray(y.reshape(-1, 1) == labels, np.float64)
     if len(unknown := y.ravel()[~matches.any(axis=1)]):
@@ -145,16 +147,18 @@ class Problem:
     def __init__(self, examples: Examples, settings: Settings) -> None:
         self.examples = examples
         first, weights = _merge_repeats(examples)
+        self.first_rows = first  # where each of the distinct rows stands among the examples
         self.X, self.y = X, y = examples.X[first], examples.y[first]
         in_file_order = np.argsort(first)
         self.hold_out = _hold_out(examples, first[in_file_order], settings)
         self.hold_out = self.hold_out.take(np.argsort(in_file_order))
-        self.inputs = examples.inputs
+        self.inputs = _with_directions(examples.inputs, settings.monotone or {})
         if not examples.is_imitation:
-            self.inputs = with_input_ranges(examples.inputs, X, self.hold_out)
+            self.inputs = with_input_ranges(self.inputs, X, self.hold_out)
 
-        self.input_curves: Curves = ()
-        self.output_curves: Curves = ()
+        self.input_curves, self.output_curves = examples.curves or self._logarithms(settings)
+        X = through_curves(self.input_curves, X)
+        y = through_curves(self.output_curves, y, backwards=True)
         self.offset, spread = moments(X, weights)
         self.varying = np.flatnonzero(spread)
         if not len(self.varying):
@@ -181,6 +185,30 @@ class Problem:
             weights = weights * (y @ (1 / (weights @ y)))
         negligible = examples.close_enough or _NEGLIGIBLE_LOSS[classify]
         self.rows = Dataset(inputs, y, weights / weights.mean(), classify, negligible, clip=clip)
+
+    def _logarithms(self, settings: Settings) -> tuple[Curves, Curves]:
+        examples = self.examples
+        if not (settings.curves and settings.standardize) or examples.lags or examples.window:
+            return (), ()
+        limits = error_limits(settings.max_error or 1, [column.name for column in examples.outputs])
+        relative = [limit.is_relative for limit in limits]
+        return choose_curves(self.inputs, examples.outputs, self.X, self.y, self.hold_out, relative)
+
+    def raw_inputs(self, inputs: Floats, axes: Ints) -> Floats:
+        """Accepted rows that have these values along some standardised inputs."""
+        curved = np.tile(self.offset, (len(inputs), 1))
+        curved[:, self.varying[axes]] += inputs * self.spread[axes]
+        rows = through_curves(self.input_curves, curved, backwards=True)
+        return np.asarray(np.clip(rows, *np.transpose([column.accepted for column in self.inputs])))
+
+    def standardised_inputs(self, X: Floats) -> Floats:
+        return np.asarray(
+            (through_curves(self.input_curves, X) - self.offset)[:, self.varying] / self.spread
+        )
+
+    def standardised_targets(self, y: Floats) -> Floats:
+        sums = through_curves(self.output_curves, y, backwards=True) - self.output_mean
+        return np.asarray(sums / np.where(self.output_spread, self.output_spread, 1))
 
     def errors(self, rows: Dataset, sums: Floats) -> Floats:
         """A regressor's, in raw units."""
@@ -235,6 +263,7 @@ class Problem:
             classes=examples.classes,
             basis=family.basis,
             linear=linear,
+            output_curves=self.output_curves,
             window=examples.window,
         )
 
@@ -247,6 +276,17 @@ class Problem:
                 net.curves[axis], self.offset[index], self.spread[axis], self.inputs[index].accepted
             )
         return tuple(curves)
+
+
+def _with_directions(inputs: tuple[Column, ...], monotone: Mapping[str, str]) -> tuple[Column, ...]:
+    columns = {column.name: column for column in inputs}
+    for name, word in monotone.items():
+        if name not in columns:
+            raise InputError(f"--monotone names {name!r}. It must be one of: {', '.join(columns)}.")
+        if word not in _DIRECTIONS:
+            raise InputError(f"--monotone is {word!r} for {name!r}. Give up or down.")
+        columns[name] = replace(columns[name], monotone=_DIRECTIONS[word])
+    return tuple(columns.values()) if monotone else inputs
 
 
 def _merge_repeats(examples: Examples) -> tuple[Ints, Floats]:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rbfgen.errors import RbfgenError, TrainingWarning
 
 _OPTION = re.compile(r"--([a-z][a-z-]*)(?: (float32|q15|q31|auto|cortex-\w+))?")
-_RENAMED = {"balanced": 'class_weight="balanced"', "centers": "n_centers"}
+_RENAMED = {"balanced": 'class_weight="balanced"', "centers": "n_centers", "from": "from_model"}
 
 
 def in_python(text: str) -> str:

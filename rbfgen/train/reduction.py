@@ -17,7 +17,7 @@ from rbfgen.train.plant.imitation import own_rows
 from rbfgen.train.problem import Examples
 from rbfgen.train.search import on_one_thread
 from rbfgen.train.settings import Settings
-from rbfgen.train.summary import Trained
+from rbfgen.train.trained import Trained
 
 _ENOUGH_ROWS = 5000
 # Beside true outputs, the large network only says what lies between the rows.

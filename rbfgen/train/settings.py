@@ -1,12 +1,14 @@
 """What the user asked of the trainer, checked once for the estimators and the command line."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal
 
 from rbfgen.errors import InputError
 from rbfgen.model import BASES
+from rbfgen.model.specification import MaxError
 from rbfgen.targets import find_target
 
 MAX_TRAINED_CENTERS = 5000
@@ -62,6 +64,8 @@ class Settings:
     time_ordered: bool = False
     target: str | None = None
     precision: str | None = None
+    max_error: MaxError | None = None
+    monotone: Mapping[str, str] | None = None
     max_cycles: int | None = None
     max_flash: int | None = None
     max_ram: int | None = None
@@ -100,6 +104,15 @@ class Settings:
             raise InputError(f"{name} is {value!r}. Give a whole number from 1 to {most:,}.")
 
     def _check_combinations(self) -> None:
+        if (self.max_error is not None or self.monotone) and not self.leaves_shape_open:
+            raise InputError(
+                "--max-error and --monotone choose the network themselves. Leave out --centers, "
+                "and the options for its method, basis and widths."
+            )
+        if self.monotone and self.has_budget and self.max_error is None:
+            raise InputError(
+                "--monotone gives a table, whose size a budget can limit only with --max-error."
+            )
         if self.widths != "auto" and (self.method == "classic" or self.sigma != "auto"):
             raise InputError(
                 "widths says how the refined method fits its widths, so it goes with neither "

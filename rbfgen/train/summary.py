@@ -43,6 +43,7 @@ class Finished:
     network: Network
     validated: Validated
     notes: tuple[str, ...] = ()
+    price: Price | None = None  # if it was built and measured
 
     @classmethod
     def of(cls, problem: Problem, network: Network, validated: Validated) -> "Finished":
@@ -61,7 +62,7 @@ class Summary:
     validation_rows: int
     dropped_inputs: tuple[str, ...]
     diagnoses: tuple[str, ...]
-    cost: Price | None  # when there is a budget
+    cost: Price | None  # when it was built for a chip
 
     @property
     def as_stored(self) -> Validation:
@@ -69,15 +70,7 @@ class Summary:
         return Validation(**{key: self.validation[key] for key in stored})
 
 
-@dataclass(frozen=True)
-class Trained:
-    network: Network
-    summary: Summary
-
-
-def summarise(
-    problem: Problem, settings: Settings, finished: Finished, price: Price | None
-) -> Summary:
+def summarise(problem: Problem, settings: Settings, finished: Finished) -> Summary:
     validated, network = finished.validated, finished.network
     rows = problem.rows.sample(_MAX_ROWS, np.random.default_rng(0))
     X = problem.X[rows.places]
@@ -100,7 +93,7 @@ def summarise(
         len(validated.held_out),
         tuple(name for name, is_used in used if not is_used),
         (*finished.notes, *filter(None, diagnoses)),
-        price,
+        finished.price,
     )
 
 

@@ -1,7 +1,7 @@
 """Validated candidates, and the rules that choose among them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,6 +43,13 @@ class Validated:
             variances = Dataset.joined([folds[0].train, parts[0]]).variances
         across = np.repeat([fold.across for fold in folds], list(map(len, parts)))
         return Validated(held_out, sums, across, variances)
+
+    def or_worse(self, sums: Floats) -> "Validated":
+        """For a network that was fitted to the validated method: each row counts with that
+        method's error, or with the network's own if that is larger."""
+        targets = self.held_out.targets
+        is_worse = np.abs(sums - targets) > np.abs(self.sums - targets)
+        return replace(self, sums=np.where(is_worse, sums, self.sums))
 
     @cached_property
     def losses(self) -> Floats:

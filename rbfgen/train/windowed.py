@@ -16,7 +16,8 @@ from rbfgen.train.feature_costs import FeatureCosts, allowance
 from rbfgen.train.problem import Examples
 from rbfgen.train.search import progress
 from rbfgen.train.settings import Settings
-from rbfgen.train.summary import Scores, Summary, Trained
+from rbfgen.train.summary import Scores, Summary
+from rbfgen.train.trained import Trained
 
 _MAX_ROWS = 6000  # for choosing features, and for each fold's network
 # The windows of one recording are much alike, so they say far less than as many separate rows. On

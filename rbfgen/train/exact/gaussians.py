@@ -41,7 +41,7 @@ class Points:
 
     def joined(self, other: "Points") -> "Points":
         names = ("inputs", "targets", "allowances")
-        return Points(*(np.vstack([getattr(self, n), getattr(other, n)]) for n in names), self.clip)
+        return replace(self, **{n: np.vstack([getattr(self, n), getattr(other, n)]) for n in names})
 
     def take(self, index: np.ndarray | slice) -> "Points":
         return Points(self.inputs[index], self.targets[index], self.allowances[index], self.clip)
@@ -109,7 +109,7 @@ class _LeastSquares:
         return float(loss), replace(shape, weights=weights / self.output_factors), design, factor
 
     def residuals(self, fit: Gaussians, design: Floats) -> Floats:
-        return self.targets - design @ (fit.weights * self.output_factors)
+        return np.asarray(self.targets - design @ (fit.weights * self.output_factors))
 
 
 def refine(

@@ -9,8 +9,8 @@ from scipy.stats import qmc
 
 from rbfgen.arrays import Floats, Ints
 from rbfgen.model.typical import rows_between
-from rbfgen.train.dataset import Dataset, Fold
-from rbfgen.train.exact.gaussians import Gaussians, Points
+from rbfgen.train.dataset import Dataset, Fold, split
+from rbfgen.train.exact.gaussians import Gaussians, Points, refine
 from rbfgen.train.exact.guides import Guide
 from rbfgen.train.exact.ladder import Rung, climb
 from rbfgen.train.problem import Problem
@@ -31,6 +31,7 @@ class Goal:
     checks: tuple[Points, ...]
     max_size: int
     validate: Callable[[Gaussians], Validated]
+    draw: Callable[[], Points] | None = None  # new points, where a guide can give them
 
     def ladder(self, seed: int, *, linear: bool, for_worst: bool) -> Iterator[Rung]:
         def check(fit: Gaussians) -> float:
@@ -39,7 +40,13 @@ class Goal:
 
         rng = np.random.default_rng(seed)
         return climb(
-            self.points, check, rng, linear=linear, for_worst=for_worst, max_size=self.max_size
+            self.points,
+            check,
+            rng,
+            linear=linear,
+            for_worst=for_worst,
+            max_size=self.max_size,
+            draw=self.draw if for_worst else None,
         )
 
 
@@ -63,6 +70,17 @@ def goal_of_rows(problem: Problem, axes: Ints, allowances: Allowances, weighted:
     return Goal(axes, points, tuple(checks), len(train) // (2 * len(axes) + 2), validate)
 
 
+def held_out_errors(problem: Problem, axes: Ints, fit: Gaussians, allowances: Allowances) -> Floats:
+    """Each row's error, in allowances, with the weights fitted again without its fold."""
+    errors = np.zeros_like(problem.rows.targets)
+    for fold in split(problem.rows.sample(_MAX_ROWS, np.random.default_rng(0)), problem.hold_out):
+        train, held = (as_points(rows, axes, allowances) for rows in (fold.train, fold.held_out))
+        refitted = refine(fit, train, np.ones(len(train)), steps=0)
+        inside = (held.inputs >= train.inputs.min(0)) & (held.inputs <= train.inputs.max(0))
+        errors[fold.held_out.places] = held.errors(refitted(held.inputs)) * inside.all(1)[:, None]
+    return errors
+
+
 def goal_of_guide(
     problem: Problem, guide: Guide, at_rows: Allowances, between: Allowances, *, exact_rows: bool
 ) -> Goal:
@@ -73,35 +91,32 @@ def goal_of_guide(
     real = as_points(rows, axes, at_rows)
     if not exact_rows:
         real = replace(real, targets=guide.function(real.inputs))
-    fills_box = len(axes) == 1 or bool(problem.hold_out.design.grid)
+    fills_box = (
+        len(axes) == 1 or bool(problem.hold_out.design.grid) or problem.examples.is_imitation
+    )
+    doubts = guide_errors(problem, guide)
+    nearest_row = KDTree(problem.rows.inputs[:, axes]).query
 
     def draw() -> Points:
         inputs = _spread(real.inputs, fills_box, rng)
         targets = guide.function(inputs)
         allowances = between(targets)
         if exact_rows and guide.interpolates:
-            doubts = np.zeros_like(problem.rows.targets)
-            np.maximum.at(doubts, guide.validated.held_out.places, guide_errors(problem, guide))
-            doubts = doubts[KDTree(problem.rows.inputs[:, axes]).query(inputs)[1]]
-            allowances = np.sqrt(
-                np.maximum(allowances**2 - doubts**2, (_MIN_ROOM * allowances) ** 2)
-            )
+            left = allowances**2 - doubts[nearest_row(inputs)[1]] ** 2
+            allowances = np.sqrt(np.maximum(left, (_MIN_ROOM * allowances) ** 2))
         return Points(inputs, targets, allowances, rows.clip)
 
     def validate(fit: Gaussians) -> Validated:
-        """Each row counts with the guide's error without it, or the network's if that is larger."""
-        found = guide.validated
-        own, targets = fit(found.held_out.inputs[:, axes]), found.held_out.targets
-        is_worse = np.abs(own - targets) > np.abs(found.sums - targets)
-        return replace(found, sums=np.where(is_worse, own, found.sums))
+        return guide.validated.or_worse(fit(guide.validated.held_out.inputs[:, axes]))
 
-    return Goal(axes, real.joined(draw()), (real, draw()), 256, validate)
+    return Goal(axes, real.joined(draw()), (real, draw()), 256, validate, draw)
 
 
 def guide_errors(problem: Problem, guide: Guide) -> Floats:
-    """Between rows, as far as the held-out ones show. Leaving out a level doubles the step there,
+    """Around each row, as far as holding it out shows. Leaving out a level doubles the step there,
     and an interpolation's error at least doubles with it."""
-    errors = np.abs(guide.validated.sums - guide.validated.held_out.targets)
+    errors, found = np.zeros_like(problem.rows.targets), guide.validated
+    np.maximum.at(errors, found.held_out.places, np.abs(found.sums - found.held_out.targets))
     return errors / 2 if guide.interpolates and problem.hold_out.kind == "levels" else errors
 
 
@@ -111,8 +126,8 @@ def _spread(inputs: Floats, fills_box: bool, rng: np.random.Generator) -> Floats
     count = _GUIDE_POINTS[min(n_axes, len(_GUIDE_POINTS) - 1)]
     if not fills_box:
         return rows_between(inputs, count, rng)
-    # A little more than the box, so that the network holds up to the end of each accepted range.
-    shares = qmc.Sobol(n_axes, seed=rng).random(count) * 1.01 - 0.005
+    # Some fall on the faces of the box, where the error of a fit is largest.
+    shares = np.clip(qmc.Sobol(n_axes, seed=rng).random(count) * 1.04 - 0.02, 0, 1)
     spread = inputs.min(axis=0) + shares * np.ptp(inputs, axis=0)
     for axis, column in enumerate(inputs.T):
         levels = np.unique(column)

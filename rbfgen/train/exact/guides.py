@@ -26,6 +26,7 @@ _MAX_MISS = 0.002  # of one of those, in deviations of the output
 _MAX_SWING = 0.002  # in the same: how far a guide may run against the way that its rows go
 _MAX_SCATTERED_ROWS = 500  # a spline through scattered rows takes their cube in time
 _MAX_POLYNOMIAL_ROWS, _MAX_VALIDATED_ROWS = 5000, 200_000
+_EXACT = 1e-11  # a squared error that is only rounding
 _TIE = 1.1  # of the squared error: an input that gains less is dropped
 
 
@@ -60,7 +61,8 @@ def best_guide(problem: Problem, drop_inputs: bool) -> Guide | None:
     for axis in range(n_axes if drop_inputs else 0):
         if best and len(best.axes) > 1 and _is_idle(problem, best, axis):
             fewer = _best_along(problem, best.axes[best.axes != axis])
-            best = fewer if fewer and fewer.validated.loss < _TIE * best.validated.loss else best
+            if fewer and fewer.validated.loss < _TIE * best.validated.loss + _EXACT:
+                best = fewer
     return best
 
 
@@ -68,19 +70,22 @@ def _is_idle(problem: Problem, guide: Guide, axis: int) -> bool:
     """Whether the guide changes by less than its error when this input is held at its mean."""
     inputs = problem.rows.inputs[:_MAX_POLYNOMIAL_ROWS, guide.axes]
     change = guide.function(inputs * (guide.axes != axis)) - guide.function(inputs)
-    return bool(np.mean(np.square(change)) < guide.validated.loss + 1e-20)
+    return bool(np.mean(np.square(change)) < guide.validated.loss + _EXACT)
+
+
+def observations(problem: Problem, axes: Ints) -> Observations:
+    planned, data = problem.hold_out.design.levels, problem.rows
+    levels = {n: planned[slot] for n, slot in enumerate(problem.varying[axes]) if slot in planned}
+    return Observations(data.inputs[:, axes], data.targets, data.weights, levels)
 
 
 def _best_along(problem: Problem, axes: Ints) -> Guide | None:
-    planned, data = problem.hold_out.design.levels, problem.rows
-    levels = {n: planned[slot] for n, slot in enumerate(problem.varying[axes]) if slot in planned}
-    rows = Observations(data.inputs[:, axes], data.targets, data.weights, levels)
-    guides = []
+    rows, guides = observations(problem, axes), []
     for method, interpolates in _methods(rows):
         with suppress(ValueError, np.linalg.LinAlgError):  # the rows do not suit the method
             function = method(rows)
             if (
-                len(data) <= HANDFUL
+                len(rows.inputs) <= HANDFUL
                 and np.abs(function(rows.inputs) - rows.targets).max() > _MAX_MISS
             ):
                 continue

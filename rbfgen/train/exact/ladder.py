@@ -14,6 +14,7 @@ _ROUNDS, _STEPS = 3, 15
 # the ladder ends where even a few are too many.
 _WORK, _MIN_STEPS = 3e10, 4
 _POINTS_PER_PARAMETER, _MIN_POINTS = 8, 600
+_KEPT_ONE_IN = 16
 _MIN_GAIN = 0.1  # of the error, for twice the centres
 _MIN_SIZE_TO_STALL = 12  # a few centres often sit on a plateau
 
@@ -31,9 +32,11 @@ def climb(
     *,
     linear: bool,
     for_worst: bool,
-    max_size: int = _SIZES[-1],
+    max_size: int,
+    draw: Callable[[], Points] | None = None,
 ) -> Iterator[Rung]:
-    """`for_worst` fits for the largest error, and not for the mean square."""
+    """`for_worst` fits for the largest error, and not for the mean square. Of the points that
+    `draw` gives, the worst fitted join the others after each size."""
     fit = Gaussians.empty(points.inputs.shape[1], points.targets.shape[1], linear)
     emphasis, rungs = np.ones(len(points)), list[Rung]()
     for size in (size for size in _SIZES if size <= max(1, max_size)):
@@ -43,6 +46,10 @@ def climb(
         fit, emphasis = settle(fit, points, emphasis, rng, for_worst=for_worst)
         rungs.append(Rung(fit, check(fit)))
         yield rungs[-1]
+        if draw:
+            new = draw()
+            worst = np.argsort(-new.errors(fit(new.inputs)).max(axis=1))[: len(new) // _KEPT_ONE_IN]
+            points, emphasis = points.joined(new.take(worst)), np.r_[emphasis, np.ones(len(worst))]
         at_half = min((rung.error for rung in rungs if 2 * len(rung.fit) <= size), default=np.inf)
         best = min(rung.error for rung in rungs)
         if size >= _MIN_SIZE_TO_STALL and best > (1 - _MIN_GAIN) * at_half:
@@ -78,7 +85,7 @@ def settle(
 
 
 def _enough_points(points: Points, size: int) -> int:
-    return _MIN_POINTS + _POINTS_PER_PARAMETER * 2 * size * points.inputs.shape[1]
+    return _MIN_POINTS + _POINTS_PER_PARAMETER * 2 * size * int(points.inputs.shape[1])
 
 
 def _affordable_steps(points: Points, size: int) -> float:

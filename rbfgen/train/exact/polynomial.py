@@ -31,11 +31,15 @@ def fit_polynomial(
         return np.asarray(tables[:, np.arange(len(half)), powers].prod(axis=2))
 
     roots = np.sqrt(weights / weights.mean())[:, None]
-    # The triangle of a QR factorisation stands for any number of rows.
-    triangle = np.linalg.qr(roots * np.hstack([terms(inputs), targets]), mode="r")
+    triangle = _triangle(roots * np.hstack([terms(inputs), targets]))
     design, columns = triangle[:, : len(powers)], triangle[:, len(powers) :].T
     coefficients = np.column_stack([_likeliest(design, y, powers, len(inputs)) for y in columns])
     return lambda rows: terms(rows) @ coefficients
+
+
+def _triangle(matrix: Floats) -> Floats:
+    """R of its QR factorisation, which stands for any number of rows in a least-squares fit."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _likeliest(design: Floats, y: Floats, powers: Ints, n_rows: int) -> Floats:
@@ -68,7 +72,7 @@ def _evidence(
     priors = np.exp(powers @ logs[:-1] - logs[-1])
     count = len(priors)
     stacked = np.block([[design * priors, y[:, None]], [np.eye(count), np.zeros((count, 1))]])
-    triangle = np.linalg.qr(stacked, mode="r")
+    triangle = _triangle(stacked)
     inverse = np.linalg.inv(triangle[:count, :count])
     scaled, squares = inverse @ triangle[:count, count], triangle[count, count] ** 2 + 1e-300
     value = np.log(np.abs(triangle.diagonal()[:count])).sum() + n_rows / 2 * np.log(squares)

@@ -9,10 +9,11 @@ import numpy as np
 from rbfgen.arrays import Bools, Floats, Ints
 from rbfgen.errors import InputError
 from rbfgen.model import Column
+from rbfgen.model.columns import clip_limits
 from rbfgen.model.hold_out import HoldOut, of_windows
 from rbfgen.model.ranges import with_input_ranges, with_output_ranges
 from rbfgen.model.series import last_outputs
-from rbfgen.train.problem import Examples, clip_limits, moments
+from rbfgen.train.problem import Examples, moments
 
 _MAX_CELLS = 1_000_000  # runs times steps, as short runs are padded to the longest
 _MIN_SATURATED_ROWS = 5

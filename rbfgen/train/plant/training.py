@@ -15,7 +15,8 @@ from rbfgen.train.plant.log import Log
 from rbfgen.train.plant.search import Search, Trial
 from rbfgen.train.problem import Examples, Problem
 from rbfgen.train.settings import Settings
-from rbfgen.train.summary import Scores, Summary, Trained, slow_floats
+from rbfgen.train.summary import Scores, Summary, slow_floats
+from rbfgen.train.trained import Trained
 from rbfgen.train.trials import WIDEST_TIE
 
 # The settings that are followed, or that only allow what is not done anyway. The rest are refused.
