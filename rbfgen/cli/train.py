@@ -239,7 +239,8 @@ def command(
     settings = replace(
         settings,
         max_error=by_column("--max-error", "[COL=]E", max_error, table.output_names, str) or None,
-        monotone=by_column("--monotone", "COL=up|down", monotone, table.input_names, str.lower),
+        monotone=by_column("--monotone", "COL=up|down", monotone, table.input_names, str.lower)
+        or None,
     )
     if label_from_name and examples.classes:
         examples = replace(examples, classes=replace(examples.classes, from_file_names=True))

@@ -79,7 +79,8 @@ def refit(golden: Network, examples: Examples, settings: Settings) -> Trained:
 def check_refittable(golden: Network) -> None:
     if golden.lags or golden.window or golden.head not in ("regression", "argmax", "binary"):
         raise InputError(
-            "--from takes a regressor or a classifier, but none with votes, --lags or --window."
+            "--from takes a regressor or a classifier, but no anomaly model, and none with votes, "
+            "--lags or --window."
         )
 
 
