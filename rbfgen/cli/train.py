@@ -242,6 +242,8 @@ def command(
         monotone=by_column("--monotone", "COL=up|down", monotone, table.input_names, str.lower)
         or None,
     )
+    inputs = tuple(c.with_categories(table.categories.get(c.name, ())) for c in examples.inputs)
+    examples = replace(examples, inputs=inputs)
     if label_from_name and examples.classes:
         examples = replace(examples, classes=replace(examples.classes, from_file_names=True))
     with showing_progress():

@@ -80,6 +80,7 @@ def shape_of(network: Network) -> dict[str, Any]:
     used = np.flatnonzero(network.layer.used_inputs)
     return {
         "used inputs": [network.input_names[slot] for slot in used],
+        "categories": [list(column.categories) for column in network.inputs if column.categories],
         "centres": network.n_centers,
         "widths": network.layer.width_layout,
         "basis": network.basis,

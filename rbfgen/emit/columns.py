@@ -34,6 +34,7 @@ class ColumnView:
     bound: float = 0.0
     whole_bound: float = 0.0  # through the integer functions alone
     trained: str = ""  # the range that training saw
+    has_categories: bool = False
     clipping: str = ""  # at which ends the model saturates
 
     @property
@@ -52,6 +53,7 @@ def input_views(program: Program, prefix: str) -> list[ColumnView]:
     network = program.network
     macros = macro_names(network.input_names, _SUFFIXES)
     typical = [_round_middle(*limits) for limits in program.ranges.inputs.tolist()]
+    typical = [0.0 if c.categories else x for c, x in zip(network.inputs, typical, strict=True)]
     whole = program.whole_inputs([typical])[0] if program.integer_port else None
     return [
         ColumnView(
@@ -65,11 +67,25 @@ def input_views(program: Program, prefix: str) -> list[ColumnView]:
             typical[index],
             0 if whole is None else int(whole[index]),
             trained=_trained(column),
+            has_categories=bool(column.categories),
         )
         for index, (column, (low, high)) in enumerate(
             zip(network.inputs, program.ranges.inputs, strict=True)
         )
     ]
+
+
+def category_views(program: Program, prefix: str) -> dict[str, list[ColumnView]]:
+    """The enum of each input that holds words, by its type's name."""
+    columns = [column for column in program.network.inputs if column.categories]
+    macros = iter(macro_names([f"{c.name} {word}" for c in columns for word in c.categories]))
+    return {
+        f"category_{name.lower()}_t": [
+            ColumnView(number, word, f"{prefix}_CATEGORY_{next(macros)}", None)
+            for number, word in enumerate(column.categories)
+        ]
+        for name, column in zip(macro_names([c.name for c in columns]), columns, strict=True)
+    }
 
 
 def channel_macros(program: Program) -> list[str]:

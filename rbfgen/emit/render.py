@@ -6,7 +6,7 @@ import numpy as np
 
 from rbfgen import __version__
 from rbfgen.emit.block import ParameterBlock, code_signature
-from rbfgen.emit.columns import channel_macros, input_views, output_views
+from rbfgen.emit.columns import category_views, channel_macros, input_views, output_views
 from rbfgen.emit.environment import environment
 from rbfgen.emit.features import Extras, feature_context, features_of, selftest_tables
 from rbfgen.emit.options import ExportOptions
@@ -113,6 +113,7 @@ def _header_context(program: Program, options: ExportOptions, accuracy: Accuracy
             f"Written by rbfgen {__version__}."
         ),
         "inputs": input_views(program, prefix),
+        "categories": category_views(program, prefix),
         "outputs": output_views(program, prefix, accuracy),
         "whole_labels": all(type(label) is int and abs(label) < 2**31 for label in labels),
         "accuracy": accuracy,

@@ -258,6 +258,9 @@ class Network:
         names = {str(name): name for name in getattr(frame, "columns", ())}
         if names and names.keys() >= set(self.input_names):
             frame = frame[[names[name] for name in self.input_names]]
+            for column in filter(lambda column: column.categories, self.inputs):
+                frame = frame.copy()
+                frame[names[column.name]] = column.numbers_of(list(frame[names[column.name]]))
         elif names.keys() & set(self.input_names):
             missing = [name for name in self.input_names if name not in names]
             raise InputError(f"X lacks the input columns {', '.join(missing)}.")

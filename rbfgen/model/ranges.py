@@ -71,7 +71,7 @@ def covering(columns: Sequence[Column], values: Floats) -> tuple[Column, ...]:
 
 
 def _widened(column: Column, margins: Floats) -> Column:
-    if column.low == column.high:
+    if column.low == column.high or column.categories:
         return column
     below, above = np.minimum(margins, _MAX_MARGIN * column.span)
     return replace(column, accepted=(column.low - _round_up(below), column.high + _round_up(above)))

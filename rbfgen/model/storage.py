@@ -53,6 +53,7 @@ class _Column(_Strict):
     accepted: Annotated[tuple[float, ...], msgspec.Meta(min_length=2, max_length=2)] = ()
     clips: bool = False
     monotone: Literal[-1, 0, 1] = 0
+    categories: tuple[str, ...] = ()
 
 
 class _Classes(_Strict):

@@ -7,6 +7,7 @@ import numpy as np
 from rbfgen.arrays import Floats
 from rbfgen.errors import InputError
 from rbfgen.table import roles
+from rbfgen.table.categories import helps_as_categories
 from rbfgen.table.field import Field
 from rbfgen.table.spelling import shown
 from rbfgen.table.table import Table
@@ -54,7 +55,7 @@ def choose_inputs(
     is_series: bool,
     reads_constants: bool = False,
 ) -> list[Field]:
-    """Every column of numbers that does more than count or time the rows."""
+    """Every column of numbers that does more than count or time the rows, and words that help."""
     if table.is_grid and spare:
         return spare
     for field in spare:
@@ -75,6 +76,10 @@ def choose_inputs(
     elif nameless and not table.has_header and outputs and not is_series:
         roles.check_unnamed_counter(nameless[0], inputs, _as_numbers(outputs))
 
+    texts = [] if is_series else [field for field in spare if field.kind == "text"]
+    words = [field for field in texts if helps_as_categories(table, field, inputs, outputs)]
+    inputs = [field for field in spare if field in (*inputs, *words)]
+
     unused = [field for field in spare if field not in inputs]
     for reason, fields in {
         "timestamp": [f for f in unused if f in clocks or f.kind == "time"],
@@ -90,6 +95,8 @@ def choose_inputs(
             "If they were split wrongly, give --separator."
         )
     for field in inputs:
+        if field in words:
+            continue
         if field.kind == "switch":
             table.notes.append(f"Read {field} as 1 for true, on or yes, and else 0.")
         elif not roles.varies(field):

@@ -9,6 +9,7 @@ from rbfgen.arrays import Array, Bools, Floats, Ints
 from rbfgen.errors import InputError
 from rbfgen.model import Column, Label, Network
 from rbfgen.model.series import sample_names
+from rbfgen.table.categories import as_known_categories
 from rbfgen.table.field import Field
 from rbfgen.table.files import Paths, open_table
 from rbfgen.table.grid import UNNAMED_AXES
@@ -50,6 +51,9 @@ def read_model_data(
         table.note_unused([f for f in table.fields if f not in known], "not in the model")
         if from_file_names or not with_outputs:
             outputs = []
+        for index, (field, column) in enumerate(zip(inputs, columns, strict=False)):
+            if field and column.categories and used[index]:
+                inputs[index] = as_known_categories(table, field, column.categories)
         missing = {
             field: table.missing_numbers(field)
             for field, matters in zip(inputs, used, strict=True)

@@ -1,6 +1,7 @@
 """A table divided into the inputs and outputs of a new model."""
 
-from collections.abc import Callable, Sequence
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +14,7 @@ from rbfgen.model.sentinels import find_sentinel
 from rbfgen.model.series import lagged_names
 from rbfgen.model.window import Framing, Window
 from rbfgen.table import recordings
+from rbfgen.table.categories import CategoryField, as_categories
 from rbfgen.table.choice import choose_inputs, default_output
 from rbfgen.table.field import Field
 from rbfgen.table.files import Paths, open_table
@@ -45,6 +47,8 @@ class TrainingData:
     window: Window | None = None  # X has every feature that it offers, and a row for each window
     starts: Ints | None = None  # the first sample of each
     name_row: Callable[[int], str] = str  # where a row of X stands in its file
+    # The words of each input that holds their numbers, by its name.
+    categories: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
 
 
 def read_training_data(
@@ -88,6 +92,8 @@ def read_training_data(
             labels: Labels | None = recordings.labels_from_names(table)
         else:
             labels = None if is_anomaly else _choose_task(table, inputs, outputs, task, lags)
+        if not (lags or framing):
+            inputs = [as_categories(table, f, outputs) if f.kind == "text" else f for f in inputs]
         advice = " --ignore leaves the column out." if len(inputs) > 1 and not features else ""
         missing = {field: table.missing_numbers(field, advice) for field in inputs}
         missing |= {field: table.missing_numbers(field) for field in weights}
@@ -141,6 +147,7 @@ def read_training_data(
             window,
             starts,
             lambda row: f"line {table.line(rows[row])}",
+            {f.name: f.categories for f in inputs if isinstance(f, CategoryField)},
         )
 
 

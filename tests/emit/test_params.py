@@ -17,7 +17,7 @@ from rbfgen.model import describe_columns
 from rbfgen.run import Firmware
 from rbfgen.verify import fresh_subject, packed_subject, verify
 from tests.emit.built import PRECISIONS, STRICT
-from tests.support import LAYOUTS, random_network, rbfgen_cli
+from tests.support import LAYOUTS, curved, pruned, random_network, rbfgen_cli
 from tests.windows.test_push import windowed
 
 BAD_PARAMS = -7
@@ -247,3 +247,31 @@ def test_without_the_option_nothing_is_added(precision):
     generated = generate(random_network()[0], ExportOptions(precision=precision))
     for text in generated.files.values():
         assert "_with" not in text and "signature" not in text and "choices" not in text
+
+
+@each_precision
+def test_a_block_holds_curves_and_sparse_lists(precision, tmp_path):
+    network, X = random_network(20, 6, 2, layout="per_input")
+    network = curved(pruned(network, X, 0.06), X, inputs=(0, 3), outputs=(1,), steepness=3)
+    body = export(network, tmp_path, precision=precision, target="cortex-m0plus").program.body
+    assert body.template == "sparse"
+    bent = [
+        c and replace(c, values=c.values + 0.01 * np.ptp(c.values)) for c in network.layer.curves
+    ]
+    other = replace(
+        network, weights=network.weights * 0.9, layer=replace(network.layer, curves=bent)
+    )
+    assert_verifies(other, tmp_path)
+    with pytest.raises(CheckFailed, match="other inputs or classes"):
+        rbfgen.pack(pruned(network, X, 0.5), tmp_path / "model.h")
+
+
+def test_a_block_keeps_the_numbers_of_the_categories(tmp_path):
+    def with_words(*words):
+        network, _ = random_network(1)
+        return replace(network, inputs=[replace(network.inputs[0], categories=words)])
+
+    export(with_words("eco", "max"), tmp_path)
+    assert rbfgen.pack(with_words("eco", "max"), tmp_path / "model.h")
+    with pytest.raises(CheckFailed, match="categories"):
+        rbfgen.pack(with_words("max", "eco"), tmp_path / "model.h")
