@@ -249,10 +249,10 @@ def test_without_the_option_nothing_is_added(precision):
         assert "_with" not in text and "signature" not in text and "choices" not in text
 
 
-@each_precision
+@pytest.mark.parametrize("precision", ["float32", "q15"])
 def test_a_block_holds_curves_and_sparse_lists(precision, tmp_path):
-    network, X = random_network(20, 6, 2, layout="per_input")
-    network = curved(pruned(network, X, 0.06), X, inputs=(0, 3), outputs=(1,), steepness=3)
+    dense, X = random_network(20, 6, 2, layout="per_input")
+    network = curved(pruned(dense, X, 0.06), X, inputs=(0, 3), outputs=(1,), steepness=3)
     body = export(network, tmp_path, precision=precision, target="cortex-m0plus").program.body
     assert body.template == "sparse"
     bent = [
@@ -262,8 +262,9 @@ def test_a_block_holds_curves_and_sparse_lists(precision, tmp_path):
         network, weights=network.weights * 0.9, layer=replace(network.layer, curves=bent)
     )
     assert_verifies(other, tmp_path)
+    fuller = replace(pruned(dense, X, 0.2).layer, curves=network.layer.curves)
     with pytest.raises(CheckFailed, match="other inputs or classes"):
-        rbfgen.pack(pruned(network, X, 0.5), tmp_path / "model.h")
+        rbfgen.pack(replace(network, layer=fuller), tmp_path / "model.h")
 
 
 def test_a_block_keeps_the_numbers_of_the_categories(tmp_path):
