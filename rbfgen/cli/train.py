@@ -208,6 +208,7 @@ def command(
         weight=weight,
         group=group,
         keep_outliers=keep_outliers,
+        known_inputs=start.inputs if start else (),
         reading=reading,
     )
     if table.window:

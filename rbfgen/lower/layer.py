@@ -143,17 +143,20 @@ class ChipLayer:
 
 
 def describe_centers(layer: Layer) -> list[str]:
-    """Each centre's place and width in the user's units, along the first few used inputs."""
-    slots = np.flatnonzero(layer.used_inputs)
-    shown, more = slots[:_MAX_DESCRIBED_INPUTS], ", ..." * (len(slots) > _MAX_DESCRIBED_INPUTS)
+    """Each centre's place and width in the user's units, along the first few inputs that it uses."""
 
-    def listed(values: Floats, digits: int) -> str:
-        return ", ".join(f"{value + 0.0:.{digits}g}" for value in values[shown]) + more
+    def listed(values: Array, digits: int) -> str:
+        shown = (f"{value + 0.0:.{digits}g}" for value in values[:_MAX_DESCRIBED_INPUTS])
+        return ", ".join(shown) + ", ..." * (len(values) > _MAX_DESCRIBED_INPUTS)
 
-    return [
-        f"centre {index}: at ({listed(place, 5)}), width ({listed(width, 3)})"
-        for index, (place, width) in enumerate(zip(*raw_centers(layer), strict=True))
-    ]
+    def described(place: Floats, width: Floats) -> str:
+        slots = np.flatnonzero(np.isfinite(width))
+        is_sparse = len(slots) < layer.used_inputs.sum()
+        inputs = f"inputs ({listed(slots, 4)}) " if is_sparse else ""
+        return f"{inputs}at ({listed(place[slots], 5)}), width ({listed(width[slots], 3)})"
+
+    pairs = zip(*raw_centers(layer), strict=True)
+    return [f"centre {index}: {described(*pair)}" for index, pair in enumerate(pairs)]
 
 
 def raw_centers(layer: Layer) -> tuple[Floats, Floats]:

@@ -9,12 +9,13 @@ import numpy as np
 
 from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.errors import InputError
+from rbfgen.model import Column
 from rbfgen.model.limits import MAX_INPUTS, MAX_NAME_LENGTH, MAX_OUTPUTS, check_count
 from rbfgen.model.sentinels import find_sentinel
 from rbfgen.model.series import lagged_names
 from rbfgen.model.window import Framing, Window
 from rbfgen.table import recordings
-from rbfgen.table.categories import CategoryField, as_categories
+from rbfgen.table.categories import CategoryField, as_categories, as_known_categories
 from rbfgen.table.choice import choose_inputs, default_output
 from rbfgen.table.field import Field
 from rbfgen.table.files import Paths, open_table
@@ -64,9 +65,13 @@ def read_training_data(
     weight: str | None = None,
     group: str | None = None,
     keep_outliers: bool = False,
+    known_inputs: Sequence[Column] = (),
     reading: ReadOptions = DEFAULT_READING,
 ) -> TrainingData:
-    """Columns are given by name or by number from 1; one string may list several, with commas."""
+    """Columns are given by name or by number from 1; one string may list several, with commas.
+
+    `known_inputs` are those of a model that is to be refitted, whose words keep their numbers.
+    """
     if task not in ("auto", "regression", "classification", "anomaly") or lags < 0:
         raise InputError(
             "task must be auto, regression, classification or anomaly, and lags at least 0."
@@ -93,6 +98,8 @@ def read_training_data(
         else:
             labels = None if is_anomaly else _choose_task(table, inputs, outputs, task, lags)
         if not (lags or framing):
+            known = {table.named(c.name): c.categories for c in known_inputs if c.categories}
+            inputs = [as_known_categories(table, f, known[f]) if f in known else f for f in inputs]
             inputs = [as_categories(table, f, outputs) if f.kind == "text" else f for f in inputs]
         advice = " --ignore leaves the column out." if len(inputs) > 1 and not features else ""
         missing = {field: table.missing_numbers(field, advice) for field in inputs}

@@ -86,6 +86,14 @@ def test_from_the_table_to_the_enum(save, tmp_path):
     flow = firmware.call("call", np.array([[int(program.input_scales[1] / 2)]]), 1).outputs
     assert flow[0, 0] / program.output_scales[0] == pytest.approx(1.5, abs=0.1)
 
+    # Another unit would order the words otherwise, but a refit keeps their numbers.
+    other = pump_table(1, GAINS | {"Normal": 3.3})
+    unit = tmp_path / "unit.json"
+    path = save(other.to_csv(index=False))
+    assert rbfgen_cli("train", path, "-o", unit, "--from", model).exit_code == 0
+    assert rbfgen.load(unit).inputs[0].categories == network.inputs[0].categories
+    assert rbfgen.load(unit).predict(other) == pytest.approx(other["flow"], abs=0.5)
+
     unknown = table.assign(mode="turbo")
     result = rbfgen_cli("predict", model, save(unknown.to_csv(index=False)))
     assert "line 2, column 'mode': the model was not trained on 'turbo'" in result.stderr
