@@ -131,6 +131,7 @@ def describe(network: Network, summary: Summary, n_rows: int, output: Path) -> d
         "centers": network.ellipsoids.n_centers if network.anomaly else network.n_centers,
         "basis": network.basis,
         "widths": network.layer.width_layout,
+        "form": network.trained_for.form or "centers",
         **dataclasses.asdict(summary),
         **({"window": network.window.length, "hop": network.window.hop} if network.window else {}),
     }
@@ -163,6 +164,8 @@ def print_summary(result: dict[str, Any]) -> None:
     shape = f"{centers}, {widths}" if result["centers"] else "a linear model"
     if result["task"] == "anomaly":
         shape = f"an anomaly model of {result['centers']} ellipsoid{'s' * (result['centers'] > 1)}"
+    if result["form"] == "table":
+        shape += ", to be exported as a table"
     rows = f"{result['rows']:,} {'windows' if 'window' in result else 'rows'}"
     click.echo(f"Wrote {result['model']}: {shape}, from {rows}.")
     if "window" in result:

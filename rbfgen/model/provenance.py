@@ -37,6 +37,11 @@ class TrainedFor:
     # For each output, what a table may differ from the network by, and still meet --max-error.
     table_errors: tuple[ErrorLimit, ...] = ()
 
+    @property
+    def is_coarser_in_c(self) -> bool:
+        """Whether the C differs from the network by more than a float's rounding."""
+        return self.precision not in (None, "float32") or self.form == "table"
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "table_errors", tuple(self.table_errors))
         if self.target is not None:

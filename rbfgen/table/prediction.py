@@ -61,7 +61,7 @@ def _run(network: Network, X: Floats) -> tuple[Array, Bools]:
     """The predictions for accepted rows, and whether each has an output beyond its range."""
     labels = np.array(network.classes.labels if network.classes else ())
     target, precision = network.trained_for.target, network.trained_for.precision
-    if precision not in (None, "float32") or network.trained_for.form == "table":
+    if network.trained_for.is_coarser_in_c:
         from rbfgen.emit import ExportOptions  # slow to load, and most models need none of it
         from rbfgen.emit.generate import generate_anyway
 

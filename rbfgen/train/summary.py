@@ -1,5 +1,6 @@
 """How good a trained network is, and in plain words what is wrong with it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeAlias
 
@@ -70,7 +71,12 @@ class Summary:
         return Validation(**{key: self.validation[key] for key in stored})
 
 
-def summarise(problem: Problem, settings: Settings, finished: Finished) -> Summary:
+def summarise(
+    problem: Problem,
+    settings: Settings,
+    finished: Finished,
+    chip_errors: Callable[[Floats], Floats | float],
+) -> Summary:
     validated, network = finished.validated, finished.network
     rows = problem.rows.sample(_MAX_ROWS, np.random.default_rng(0))
     X = problem.X[rows.places]
@@ -86,9 +92,10 @@ def summarise(problem: Problem, settings: Settings, finished: Finished) -> Summa
         _bad_conditioning(problem, network, sums),
         slow_floats(settings),
     ]
+    held_out_sums = validated.sums + chip_errors(problem.X[validated.held_out.places])
     return Summary(
-        _scores(problem, rows, sums, rows.variances),
-        _scores(problem, validated.held_out, validated.sums, validated.variances)
+        _scores(problem, rows, sums + chip_errors(X), rows.variances),
+        _scores(problem, validated.held_out, held_out_sums, validated.variances)
         | {"held_out": problem.hold_out.kind, "description": problem.hold_out.description},
         len(validated.held_out),
         tuple(name for name, is_used in used if not is_used),

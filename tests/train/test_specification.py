@@ -25,7 +25,9 @@ def test_the_c_meets_the_limit_between_rows(precision):
     x, between = np.arange(100.0, 4000, 13)[:, None], np.arange(100.0, 3987)[:, None]
     model = RBFRegressor(max_error=0.02, precision=precision).fit(x, np.sqrt(x[:, 0]))
     assert model.network_.trained_for.form == "table"
-    assert np.abs(in_c(model.network_, between) - np.sqrt(between[:, 0])).max() <= 0.02
+    worst = np.abs(in_c(model.network_, between) - np.sqrt(between[:, 0])).max()
+    assert worst <= 0.02
+    assert model.network_.validation.worst_error[0] > worst / 2, "it must count the table's error"
 
 
 def test_a_limit_on_many_inputs_gives_the_fewest_centres_that_meet_it():

@@ -15,7 +15,7 @@ _ROUNDS, _STEPS = 3, 15
 _WORK, _MIN_STEPS = 3e10, 4
 _POINTS_PER_PARAMETER, _MIN_POINTS = 8, 600
 _KEPT_ONE_IN = 16
-_MIN_GAIN = 0.1  # of the error, for twice the centres
+_MIN_GAIN = 0.1  # of the error, for several times the centres
 _MIN_SIZE_TO_STALL = 12  # a few centres often sit on a plateau
 
 
@@ -50,9 +50,10 @@ def climb(
             new = draw()
             worst = np.argsort(-new.errors(fit(new.inputs)).max(axis=1))[: len(new) // _KEPT_ONE_IN]
             points, emphasis = points.joined(new.take(worst)), np.r_[emphasis, np.ones(len(worst))]
-        at_half = min((rung.error for rung in rungs if 2 * len(rung.fit) <= size), default=np.inf)
+        smaller = size / (4 if for_worst else 2)  # the worst error falls less steadily
+        earlier = min((rung.error for rung in rungs if len(rung.fit) <= smaller), default=np.inf)
         best = min(rung.error for rung in rungs)
-        if size >= _MIN_SIZE_TO_STALL and best > (1 - _MIN_GAIN) * at_half:
+        if size >= _MIN_SIZE_TO_STALL and best > (1 - _MIN_GAIN) * earlier:
             return
 
 
