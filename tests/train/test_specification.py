@@ -38,6 +38,19 @@ def test_a_limit_on_many_inputs_gives_the_fewest_centres_that_meet_it():
     assert np.abs(in_c(tight, X) - y).max() <= 0.01
 
 
+def test_a_rig_may_set_the_output_and_read_an_input():
+    def sweep(n_pressures, n_temperatures):
+        pressure, warming = np.meshgrid(
+            np.linspace(0, 500, n_pressures), np.linspace(-0.4, 0.6, n_temperatures)
+        )
+        counts = 900 * warming + 100 * (1 - 0.18 * warming) * pressure / (1 + pressure / 6000)
+        return np.column_stack([counts.ravel(), warming.ravel()]), pressure.ravel()
+
+    network = RBFRegressor(max_error=0.25).fit(*sweep(11, 8)).network_
+    between, pressure = sweep(101, 50)
+    assert np.abs(in_c(network, between) - pressure).max() <= 0.25
+
+
 def test_noise_that_forbids_the_limit_is_named_with_its_rows(tmp_path):
     x = np.linspace(0, 1, 200)
     y = x**2 + np.random.default_rng(0).normal(0, 1e-4, 200)

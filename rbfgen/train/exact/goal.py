@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import qmc
 
-from rbfgen.arrays import Floats, Ints
+from rbfgen.arrays import Bools, Floats, Ints
 from rbfgen.model.typical import rows_between
 from rbfgen.train.dataset import Dataset, Fold, split
 from rbfgen.train.exact.gaussians import Gaussians, Points, refine
@@ -100,6 +100,9 @@ def goal_of_guide(
     def draw() -> Points:
         inputs = _spread(real.inputs, fills_box, rng)
         targets = guide.function(inputs)
+        if len(axes) > 1:
+            reached = _within_sweep(problem, targets)
+            inputs, targets = inputs[reached], targets[reached]
         allowances = between(targets)
         if exact_rows and guide.interpolates:
             left = allowances**2 - doubts[nearest_row(inputs)[1]] ** 2
@@ -118,6 +121,14 @@ def guide_errors(problem: Problem, guide: Guide) -> Floats:
     errors, found = np.zeros_like(problem.rows.targets), guide.validated
     np.maximum.at(errors, found.held_out.places, np.abs(found.sums - found.held_out.targets))
     return errors / 2 if guide.interpolates and problem.hold_out.kind == "levels" else errors
+
+
+def _within_sweep(problem: Problem, targets: Floats) -> Bools:
+    """Where a rig set an output and read an input, it never reached some corners of the box."""
+    n_inputs = len(problem.inputs)
+    swept = [column - n_inputs for column in problem.hold_out.design.grid if column >= n_inputs]
+    values, levels = targets[:, swept], problem.rows.targets[:, swept]
+    return np.asarray(((values >= levels.min(axis=0)) & (values <= levels.max(axis=0))).all(axis=1))
 
 
 def _spread(inputs: Floats, fills_box: bool, rng: np.random.Generator) -> Floats:
