@@ -24,7 +24,11 @@ m0plus.clock_hz := 16000000
 m0plus.precision := q15
 m0plus.scales := --scale "x (mm)=100" --scale "y (mm)=100" --scale "temperature (degC)=1000"
 
-CORES := m4f m0plus
+# The same M0+, with the model lowered to a table.
+$(foreach key,target flags board clock_hz precision scales,$(eval table.$(key) := $(m0plus.$(key))))
+table.form := --form table
+
+CORES := m4f m0plus table
 CFLAGS := -std=c99 -O2 -g -fno-math-errno -ffunction-sections -fdata-sections \
 	-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wdouble-promotion -Werror
 BOARD := board/startup.c board/console.c board/console.h $(wildcard board/*.ld) Makefile
@@ -64,7 +68,8 @@ $(BUILD)/field.json: $(BUILD)/field.csv
 # The header is no target: make would delete it after a refused export, and with it the record of
 # the interface that the export is held to.
 $(BUILD)/%/field.c: $(BUILD)/field.json
-	$(RBFGEN) export $< --target $($*.target) --precision $($*.precision) $($*.scales) -o $(@D)
+	$(RBFGEN) export $< --target $($*.target) --precision $($*.precision) $($*.scales) \
+		$($*.form) -o $(@D)
 
 $(BUILD)/%/field.elf: CFLAGS += -DCLOCK_HZ=$($*.clock_hz) -DPERIOD_MS=$(PERIOD_MS) \
 	-DCALLS_PER_PERIOD=$(CALLS_PER_PERIOD)

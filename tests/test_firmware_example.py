@@ -1,5 +1,6 @@
 """The example project, built by its own Makefile and run in QEMU."""
 
+import json
 import re
 import shlex
 import shutil
@@ -68,6 +69,14 @@ def test_the_field_is_reconstructed_within_its_period(build, core):
     assert 0 < figures(text, "mean error:")[0] < 1
     assert figures(text, "slowest call:")[0] > 0
     assert 0 < float(re.search(r"at most (\S+) ms", text)[1]) < 20
+
+
+def test_the_table_takes_at_most_250_cycles_and_less_flash_than_the_centres(build):
+    assert "PASS" in succeeds(build, "run-field-table", "deadline-table", "deadline-m0plus")
+    table, centers = (
+        json.loads((build / core / "verified.json").read_text()) for core in ("table", "m0plus")
+    )
+    assert table["worst_cycles"] <= 250 and table["flash"] <= centers["flash"]
 
 
 def test_the_q15_image_links_no_float_code(build):

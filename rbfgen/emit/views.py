@@ -154,7 +154,7 @@ def table_context(program: Program, path: PathView, target: Target) -> dict[str,
     """What templates/table_form needs. Only q31's long multiplication has a tuned kernel."""
     tuned = program.format.kernels if program.precision == "q31" else {}
     kernels = [Kernel(*each) for each in tuned.items() if each[0] in target.instruction_sets]
-    return {"kernels": kernels}
+    return {"kernels": kernels, "may_be_thumb1": "thumb1" in target.instruction_sets}
 
 
 # For each body's folder of templates, what it adds to their context.

@@ -22,8 +22,8 @@ class Work(NamedTuple):
         return self.cycles * self.flash
 
 
-_CALL, _INPUT, _OUTPUT = Work(8, 8), Work(12, 36), Work(8, 16)
-_SEARCH_STEP, _PLACE = Work(5, 8), Work(9, 20)
+_CALL, _INPUT, _OUTPUT = Work(10, 8), Work(15, 34), Work(8, 14)
+_SEARCH_STEP, _PLACE = Work(5, 8), Work(7, 14)
 _PRODUCT = {16: Work(4.5, 7), 32: Work(70, 24), FLOAT: Work(4, 8)}  # with its load and addition
 
 

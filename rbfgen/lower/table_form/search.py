@@ -22,12 +22,11 @@ _MOST_PIECES = 512  # and the most cells along one input
 _BAND_ERROR = 0.01
 # Points across a cell: to try a number of cells, and to confirm the choice. Between n points, the
 # error of a quadratic spline peaks up to about 1 / n^2 higher, so the fit aims that much lower.
-_TRIAL_STEPS, _FINAL_STEPS = 4, 7
+_TRIAL_STEPS, _FINAL_STEPS = 4, 6
 _TRIAL_POINTS, _FINAL_POINTS = 4_000, 20_000  # a small table gets more points to a cell
 _MOST_TRIALS, _MOST_ADAPTATIONS = 7, 6
 _SETTLED = 1.2  # no cell should be split into more than this many
-_CLOSE_ENOUGH = 1.04  # between the cells along an input that failed and that passed
-_WORTH_TRYING = 1.15  # times the best cost so far, for an estimate
+_CLOSE_ENOUGH = 1.08  # between the cells along an input that failed and that passed
 _FIT_GAIN = 1.4  # about how much `fit_spline` lowers the worst error of least squares
 
 
@@ -53,9 +52,9 @@ def cheapest_table(goal: Goal) -> Found | None:
     # The estimates are good to about a fifth, so two layouts are enough to try.
     for layout in sorted(layouts, key=lambda each: each.estimate)[:2]:
         limit = best.cost if best else math.inf
-        if layout.estimate < _WORTH_TRYING * limit:
+        if layout.estimate < limit:
             adapted = layout.adapted()
-            if adapted.estimate < _WORTH_TRYING * limit:
+            if adapted.estimate < limit:
                 best = adapted.cheapest(limit) or best
     return best
 

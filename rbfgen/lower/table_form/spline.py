@@ -22,6 +22,7 @@ from rbfgen.lower.piecewise.knots import (
 )
 from rbfgen.lower.table_form.goal import spread_along
 
+BYTE = 8
 WEIGHT_BITS = {16: 16, 32: 30}  # so that a weight of 1 fits an int32_t
 # How far the rounding of t and of the weights can move a blend, in steps of t, times the largest
 # difference between neighbouring coefficients. With even cells: 1 for t, 1 for 1 - t and 1.5 for
@@ -122,7 +123,7 @@ class Spline:
     coefficients: Floats  # (*along each axis, sums); in integers, whole and not negative
     stored_bits: int
     base: Floats
-    quanta: Floats  # powers of two
+    quanta: Floats  # powers of two; but for bytes, which have no bit to waste, whole numbers
 
     @classmethod
     def rounded(cls, axes: Sequence[Axis], exact: Floats, stored_bits: int) -> "Spline":
@@ -132,7 +133,7 @@ class Spline:
             none = np.zeros(exact.shape[-1])
             return cls(axes, exact.astype(np.float32).astype(np.float64), 32, none, none + 1)
         quanta = quanta_for(np.ptp(flat, axis=0) + 2, stored_bits)
-        lost = _rounded_down(len(axes), quanta, _spare_bits(len(axes), bits, stored_bits))
+        lost = _rounded_down(len(axes), quanta, bits, stored_bits)
         base = np.floor(flat.min(axis=0) + lost)
         return cls(axes, np.rint((exact + lost - base) / quanta), stored_bits, base, quanta)
 
@@ -148,7 +149,13 @@ class Spline:
     @property
     def right_shifts(self) -> Ints:
         """From the last blend to each sum."""
-        return WEIGHT_BITS[self.bits] + self.spare_bits - exponent_of(self.quanta)
+        applied = np.full(len(self.quanta), BYTE) if self.has_gains else exponent_of(self.quanta)
+        return WEIGHT_BITS[self.bits] + self.spare_bits - applied
+
+    @property
+    def has_gains(self) -> bool:
+        """If so, the shift leaves 8 fraction bits, and a product applies the quantum."""
+        return self.stored_bits == BYTE
 
     def run(self, positions: Array) -> Array:
         """As the C, for rows of whole positions or float32 ones."""
@@ -167,7 +174,10 @@ class Spline:
                 values = values >> WEIGHT_BITS[self.bits] - self.spare_bits * is_first
         if self.bits == FLOAT:
             return np.asarray(values)
-        return np.asarray((values >> self.right_shifts) + self.base.astype(np.int64))
+        values = values >> self.right_shifts
+        if self.has_gains:
+            values = values * self.quanta.astype(np.int64) >> BYTE
+        return np.asarray(values + self.base.astype(np.int64))
 
     def ideal(self, positions: Sequence[Floats]) -> Floats:
         """On a lattice: the exact spline that `run` stays within `noise` of."""
@@ -176,7 +186,7 @@ class Spline:
 
     @property
     def _lost(self) -> Floats:
-        return _rounded_down(len(self.axes), self.quanta, self.spare_bits)
+        return _rounded_down(len(self.axes), self.quanta, self.bits, self.stored_bits)
 
     def noise(self, positions: Sequence[Floats]) -> Floats:
         """On a lattice: the most that rounding moves the sums anywhere in each point's cell."""
@@ -224,7 +234,9 @@ def blend_all(axes: Sequence[Axis], coefficients: Floats, positions: Sequence[Fl
 
 
 def quanta_for(spans: Floats, stored_bits: int) -> Floats:
-    """The finest steps in which `stored_bits` cover each span, and that a shift can apply."""
+    """The finest steps in which `stored_bits` cover each span, and that the C can apply."""
+    if stored_bits == BYTE:
+        return np.asarray(np.ceil(spans / (2**BYTE - 2)))
     return 2 * power_of_two_below(np.maximum(spans / (2 ** min(stored_bits, 31) - 2), 2.0**-7))
 
 
@@ -233,6 +245,7 @@ def _spare_bits(n_axes: int, bits: int, stored_bits: int) -> int:
     return max(min(bits, 31) - stored_bits, 0) * (n_axes > 1)
 
 
-def _rounded_down(n_axes: int, quanta: Floats, spare_bits: int) -> Floats:
+def _rounded_down(n_axes: int, quanta: Floats, bits: int, stored_bits: int) -> Floats:
     """Half of the most that the shifts after the blends take from a sum."""
-    return np.asarray(0.5 + 0.5 * (n_axes - 1) * quanta / 2**spare_bits)
+    between = (n_axes - 1) / 2 ** _spare_bits(n_axes, bits, stored_bits)
+    return np.asarray(0.5 + 0.5 * quanta * (between + (stored_bits == BYTE) / 2**BYTE))

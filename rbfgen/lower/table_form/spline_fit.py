@@ -68,10 +68,11 @@ def cell_misses(axis: Axis, index: int, lattice: Lattice) -> Floats:
 
 
 def _stored_bits(bits: int, lattice: Lattice) -> int:
-    """The fewest with which rounding the coefficients takes at most a third of the slack."""
+    """The fewest with which rounding the coefficients takes at most half of the slack."""
     over_points = tuple(range(len(lattice.positions)))
     spans, slack = np.ptp(lattice.targets, axis=over_points), lattice.slack.min(axis=over_points)
-    enough = (n for n in (8, 16) if (quanta_for(1.1 * spans, n) / 2 <= slack / 3).all())
+    widths = (8, 16) if spans.max() < 2**22 else (16,)  # a byte's gain must fit 16 bits
+    enough = (n for n in widths if (quanta_for(1.1 * spans, n) / 2 <= slack / 2).all())
     return 32 if bits == FLOAT else next(enough, bits)
 
 

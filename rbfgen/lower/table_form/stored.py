@@ -44,7 +44,8 @@ class StoredSpline:
         spline = self.spline
         if spline.bits == FLOAT:
             return PerValue("scaling", {})
-        return PerValue("scaling", {"base": spline.base, "right": spline.right_shifts})
+        gains = {"gain": spline.quanta} if spline.has_gains else {}
+        return PerValue("scaling", {"base": spline.base, "right": spline.right_shifts, **gains})
 
     def tables(self) -> list[ConstTable]:
         cells = [search.table for search in self.searches if search]

@@ -13,7 +13,7 @@ from rbfgen.model import Network
 
 # A table follows an output to at most this share of its accepted range beyond each limit.
 _OVERSHOOT = 0.125
-_SUM_STEPS = 16  # in the least error allowed: a sum has extra bits if the output's scale has fewer
+_SUM_STEPS = 8  # in the least error allowed: a sum has extra bits if the output's scale has fewer
 # Of the tolerance, for class scores. It limits changed labels, and two scores err at each border.
 _SCORE_SHARE = 0.25
 
