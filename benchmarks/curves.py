@@ -83,7 +83,9 @@ def even_table(job: Job) -> tuple[dict[str, str], float, float]:
     return {"even_table.h": header, RIVAL.name: RIVAL.read_text(encoding="utf-8")}, gain, offset
 
 
-def worst_error(job: Job, sources: dict[str, str], function: str, gain: float, offset: float) -> float:
+def worst_error(
+    job: Job, sources: dict[str, str], function: str, gain: float, offset: float
+) -> float:
     x = job.every_input
     outputs = Firmware(sources).call(function, x[:, None], 1).outputs[:, 0]
     return float(np.abs(outputs * gain + offset - job.truth(x)).max())
@@ -97,7 +99,8 @@ def cost(sources: dict[str, str], target: str, function: str) -> tuple[int, int]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    print("| Curve | Core | Table | Error | Bytes | Cycles | Even table's error | Its bytes | Its cycles |")
+    print("| Curve | Core | Table | Error | Bytes | Cycles |", end=" ")
+    print("Even table's error | Its bytes | Its cycles |")
     print("|---" * 9 + "|")
     ratios = []
     for job in jobs(parser.parse_args().data):

@@ -27,6 +27,8 @@ _TRIAL_POINTS, _FINAL_POINTS = 4_000, 20_000  # a small table gets more points t
 _MOST_TRIALS, _MOST_ADAPTATIONS = 7, 6
 _SETTLED = 1.2  # no cell should be split into more than this many
 _CLOSE_ENOUGH = 1.08  # between the cells along an input that failed and that passed
+_NEAR_TIE = 1.15  # the estimates of cost are no better than this, so within it speed decides
+_FREE_DOUBT = 1.25  # a free axis takes about this many times the cells that its need suggests
 _FIT_GAIN = 1.4  # about how much `fit_spline` lowers the worst error of least squares
 
 
@@ -38,6 +40,10 @@ class Found:
     @property
     def cost(self) -> float:
         return work_of(self.table).product
+
+    @property
+    def cycles(self) -> float:
+        return work_of(self.table).cycles
 
 
 def cheapest_table(goal: Goal) -> Found | None:
@@ -63,16 +69,17 @@ def _cheapest_pieces(goal: Goal, position: Position, need: Need) -> Found | None
     lattice = _dense_lattice(goal, position, need)
     band, n_sums, best = _band(goal, lattice), goal.network.n_sums, None
     for degree in (3, 2, 1):
-        limit = best.cost if best else math.inf
+        limit = _NEAR_TIE * best.cost if best else math.inf
         affordable = (
             count
             for count in range(_MOST_PIECES, 0, -1)
             if pieces_work(goal.bits, degree, count, n_sums).product < limit
         )
-        if not (most := next(affordable, 0)):
-            continue
-        if pieces := fit_pieces(band, degree, goal.bits, goal.directions[0], most):
-            best = min(filter(None, (best, Found(pieces, lattice))), key=lambda each: each.cost)
+        most = next(affordable, 0)
+        if most and (pieces := fit_pieces(band, degree, goal.bits, goal.directions[0], most)):
+            found = Found(pieces, lattice)
+            if not best or found.cost < best.cost or found.cycles < best.cycles:
+                best = found
         elif best:
             break  # a still lower degree needs yet more pieces
     return best
@@ -133,7 +140,7 @@ class _Layout:
             return math.inf
         stored = 32 if bits == FLOAT else 16
         work = spline_work(bits, self.degree, counts, self.even, self.goal.network.n_sums, stored)
-        return work.product
+        return work.product * math.prod(1.0 if each else _FREE_DOUBT for each in self.even)
 
     def adapted(self) -> "_Layout":
         """With the needs that its own cells show, which differ from the survey's at a kink."""
