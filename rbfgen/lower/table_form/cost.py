@@ -1,7 +1,8 @@
 """What a table costs on a Cortex-M0+, without compiling it.
 
-The figures are fitted to gcc 12.2 at -O2, for the integer function or with FLOAT for the float one
-on a Cortex-M4F. They choose between tables on every target, so that all get the same bits.
+The q15 figures are counted from gcc 12.2's code at -O2. They are within a tenth for one input, and
+give a third too few cycles for two. Those of q31 and floats only scale the products. They choose
+between tables on every target, so that all get the same bits.
 """
 
 import math
