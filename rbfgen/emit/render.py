@@ -12,7 +12,7 @@ from rbfgen.emit.features import Extras, feature_context, features_of, selftest_
 from rbfgen.emit.options import ExportOptions
 from rbfgen.emit.record import Record
 from rbfgen.emit.tables import TableView
-from rbfgen.emit.text import wrap_signatures
+from rbfgen.emit.tidy import drop_unused_sizes, read_tables_directly, wrap_lines
 from rbfgen.emit.unrolling import unroll
 from rbfgen.emit.views import BODY_CONTEXTS, PathView
 from rbfgen.errors import CheckFailed
@@ -42,11 +42,11 @@ def render(
     context["export_hash"] = record.export_hash
     context["block"] = block
     _check_sizes(context["tables"], find_target(options.target))
+    header = environment().get_template("header.h.j2").render(context)
+    source = environment().get_template("source.c.j2").render(context)
     return {
-        f"{options.name}.{extension}": wrap_signatures(
-            environment().get_template(template).render(context)
-        )
-        for extension, template in (("h", "header.h.j2"), ("c", "source.c.j2"))
+        f"{options.name}.h": wrap_lines(header),
+        f"{options.name}.c": wrap_lines(drop_unused_sizes(read_tables_directly(source))),
     }
 
 

@@ -35,11 +35,14 @@ class TableView:
             structs = ["{" + ", ".join(parts) + "}" for parts in zip(*columns, strict=True)]
             if not table.remarks:
                 yield from text.fill(structs, _WIDTH)
-            for struct, remark in zip(structs, table.remarks, strict=False):
-                yield f"{struct}, /* {text.commented(remark)} */"
-        for values, remarks in table.rows:
-            yield from (f"/* {text.commented(remark)} */" for remark in remarks)
-            yield from text.fill(_literals(table.type, values, table.packed), _WIDTH)
+            remarks = [f"/* {text.commented(remark)} */" for remark in table.remarks]
+            rows = list(zip(structs, remarks, strict=False))
+            fit_beside = all(len(struct + remark) < _WIDTH for struct, remark in rows)
+            for struct, remark in rows:
+                yield from [f"{struct}, {remark}"] if fit_beside else [remark, f"{struct},"]
+        for row in table.rows:
+            yield from (f"/* {text.commented(remark)} */" for remark in row.remarks)
+            yield from text.fill(_literals(table.type, row.values, table.packed), _WIDTH)
 
 
 def _literals(c_type: str, values: Any, packed: bool) -> list[str]:

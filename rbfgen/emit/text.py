@@ -124,17 +124,6 @@ def at_index(code: str, index: str, value: int) -> str:
     return re.sub(rf"(/\*.*?\*/)|\b{index}\b", lambda m: m[1] or f"{value}u", code, flags=re.DOTALL)
 
 
-def wrap_signatures(code: str) -> str:
-    """Break long parameter lists, whose length depends on the user's prefix."""
-
-    def wrapped(signature: re.Match[str]) -> str:
-        opening, parameters, end = signature.groups()
-        lines = fill(parameters.split(", "), LINE_LENGTH - len(opening) - 1)
-        return opening + ("\n" + " " * len(opening)).join(lines).removesuffix(",") + end
-
-    return re.sub(r"^(\w[\w *]*\()([\w *,]+)(\);?)$", wrapped, code, flags=re.MULTILINE)
-
-
 def _words(text: str) -> str:
     letters = unicodedata.normalize("NFKD", text)
     letters = "".join(c for c in letters if not unicodedata.combining(c))

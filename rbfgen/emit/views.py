@@ -16,6 +16,7 @@ from rbfgen.lower.tiling import Tiling
 from rbfgen.targets import Target
 
 _VECTOR_WORDS = 4  # that Helium loads at once, however few lanes a row has
+_DIRECT_AXES = 4  # that stay in registers, even among the 8 low ones of Armv6-M
 
 
 class Kernel(NamedTuple):
@@ -31,7 +32,7 @@ class PathView:
     inputs: Sequence[InputStage]  # for each port
     declared: Sequence[ConstTable]
     unrolls: bool
-    is_block: bool  # the parameter struct holds its tables, and does not just point to them
+    is_block: bool  # its tables lie in a parameter struct
 
     @property
     def tables(self) -> list[TableView]:
@@ -128,6 +129,7 @@ def centers_context(program: Program, path: PathView, target: Target) -> dict[st
         "activation": body.activation,
         "uses_libm": body.activation.method == "libm",
         "weighs_tiles": True,
+        "suits_direct": _suits_direct(program, layer) and not novelty and "helium" not in kernels,
         "has_linear": body.linear is not None,
         "groups": body.tiling.groups,
         "lanes": lanes,
@@ -136,6 +138,17 @@ def centers_context(program: Program, path: PathView, target: Target) -> dict[st
         "unroll_weights": unroll(n_weights, format.weight_steps(lanes), budget),
         "unroll_learned": unroll(program.network.n_sums, 6 * lanes, budget, evenly=True),
     }
+
+
+def _suits_direct(program: Program, layer: LayerView) -> bool:
+    """Whether plain C may take one centre at a time, as q15/direct.c.j2 does."""
+    return (
+        layer.form == "expanded"
+        and "gains" not in layer.rows
+        and layer.n_axes <= _DIRECT_AXES
+        and program.network.n_sums == 1
+        and not (layer.tiling.groups or layer.tiling.class_tiles)
+    )
 
 
 def _padded(table: ConstTable, lanes: int) -> ConstTable:

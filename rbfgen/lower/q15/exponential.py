@@ -19,7 +19,7 @@ class Q15Exponential(Exponential):
 
     fraction_bits = octaves = 16
     entry_type = "uint32_t"
-    entry_meaning = "An entry is a line: bits 15:0 are its slope, and all 32 its offset."
+    entry_meaning = "An entry is a line's offset, with its slope in bits 15:0."
 
     @property
     def shifts_out(self) -> bool:

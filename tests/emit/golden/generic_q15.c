@@ -9,12 +9,6 @@
 #error "generic_q15.h and generic_q15.c come from different exports"
 #endif
 
-/* Keil's armcc 5, TI's armcl and IAR may define __GNUC__ without its inline assembly. */
-#if defined(__GNUC__) && !defined(GENERIC_Q15_PORTABLE) && \
-    !defined(__CC_ARM) && !defined(__TI_COMPILER_VERSION__) && !defined(__IAR_SYSTEMS_ICC__)
-#define GENERIC_Q15_USE_ASSEMBLY
-#endif
-
 #define GENERIC_Q15_KERNEL "portable"
 
 #if defined(__GNUC__)
@@ -38,49 +32,30 @@
 /* An AVR or an ESP8266 would copy a plain const table to RAM. */
 #if defined(__AVR__)
 #include <avr/pgmspace.h>
-/* These reads reach only the first 64 kB of flash. The linker puts .progmem.gcc* right after the
- * vectors, ahead of any other PROGMEM. */
+/* The reads reach only the first 64 kB of flash, and the linker puts .progmem.gcc* first. */
 #define GENERIC_Q15_TABLE(name) __attribute__((section(".progmem.gcc_" name)))
+#define GENERIC_Q15_READ(place) ((__typeof__((place) + 0))pgm_read_dword(&(place)))
 #define GENERIC_Q15_READ_FLOAT(place) pgm_read_float(&(place))
-#define GENERIC_Q15_READ_UINT32(place) pgm_read_dword(&(place))
-#define GENERIC_Q15_READ_INT32(place) ((int32_t)pgm_read_dword(&(place)))
 #elif defined(ESP8266) || defined(ARDUINO_ARCH_ESP8266)
-/* Its flash faults on any read but that of a whole, aligned word. */
-GENERIC_Q15_INLINE uint32_t generic_q15_flash_bits(const volatile void *place)
-{
-    typedef uint32_t __attribute__((may_alias)) word_t;
-    const uintptr_t offset = (uintptr_t)place & 3u;
-
-    /* Without volatile, the compiler would load only the bytes that are used. */
-    return *(const volatile word_t *)((uintptr_t)place - offset) >> (8u * offset);
-}
-
-GENERIC_Q15_INLINE float generic_q15_flash_float(const volatile float *place)
-{
-    const union { uint32_t bits; float value; } word = { generic_q15_flash_bits(place) };
-
-    return word.value;
-}
+/* Its flash can only be read in whole words. Without volatile, a compiler may load part of one. */
 #define GENERIC_Q15_TABLE(name) __attribute__((section(".irom.text." name)))
-#define GENERIC_Q15_READ_FLOAT(place) generic_q15_flash_float(&(place))
-#define GENERIC_Q15_READ_UINT32(place) generic_q15_flash_bits(&(place))
-#define GENERIC_Q15_READ_INT32(place) ((int32_t)generic_q15_flash_bits(&(place)))
+#define GENERIC_Q15_READ(place) (*(const volatile __typeof__((place) + 0) *)&(place))
+#define GENERIC_Q15_READ_FLOAT(place) GENERIC_Q15_READ(place)
 #else
 #define GENERIC_Q15_TABLE(name)
+#define GENERIC_Q15_READ(place) (place)
 #define GENERIC_Q15_READ_FLOAT(place) (place)
-#define GENERIC_Q15_READ_UINT32(place) (place)
-#define GENERIC_Q15_READ_INT32(place) (place)
 #endif
 
-/* C leaves these to the compiler: float has 32 bits (it must be IEEE 754), conversion to int32_t
- * wraps, and >> keeps the sign. On a compiler that differs, this array has a negative size. */
+/* The build stops here unless float has 32 bits (it must be IEEE 754), conversion to int32_t
+ * wraps, and >> keeps the sign. C leaves those three to the compiler. */
 typedef char generic_q15_assumptions_hold[
     ((sizeof(float) == sizeof(uint32_t)) && (((int32_t)0xFFFFFFFCu >> 1) == -2)) ? 1 : -1];
 
 /* ---- Parameters ------------------------------------------------------------------------------ */
 
 #define GENERIC_Q15_N_SUMS 1u
-#define GENERIC_Q15_N_USED 3u /* inputs */
+#define GENERIC_Q15_N_USED 3u /* the inputs that the model depends on */
 #define GENERIC_Q15_N_AXES 3u
 #define GENERIC_Q15_LANES 4u /* centres in a tile, which are computed side by side */
 #define GENERIC_Q15_N_TILES 3u
@@ -95,9 +70,12 @@ typedef struct {
     int32_t bias;
 } generic_q15_inputs_t;
 static const generic_q15_inputs_t generic_q15_inputs[3] GENERIC_Q15_TABLE("inputs") = {
-    {0x41A34AD8u, 0x0277B0CCu, 20.411545f, 49.313354f, -23727}, /* "speed": 20.411545 to 619.9319 */
-    {0xBE3CD65Eu, 0x83CEE10Au, -24.395327f, 493.13354f, -16487}, /* "pressure": -24.395327 to 34.929108 */
-    {0xBF4B5501u, 0x7F426CE1u, -5.645873f, 4931.3354f, -22312}, /* "valve": -5.645873 to 0.27686983 */
+    /* "speed": 20.411545 to 619.9319 */
+    {0x41A34AD8u, 0x0277B0CCu, 20.411545f, 49.313354f, -23727},
+    /* "pressure": -24.395327 to 34.929108 */
+    {0xBE3CD65Eu, 0x83CEE10Au, -24.395327f, 493.13354f, -16487},
+    /* "valve": -5.645873 to 0.27686983 */
+    {0xBF4B5501u, 0x7F426CE1u, -5.645873f, 4931.3354f, -22312},
 };
 
 /* The accepted range and the scaling of each integer input that is used. */
@@ -107,7 +85,8 @@ typedef struct {
     uint32_t gain;
     uint32_t bias;
 } generic_q15_inputs_fixed_t;
-static const generic_q15_inputs_fixed_t generic_q15_inputs_fixed[3] GENERIC_Q15_TABLE("inputs_fixed") = {
+static const generic_q15_inputs_fixed_t generic_q15_inputs_fixed[3]
+    GENERIC_Q15_TABLE("inputs_fixed") = {
     {2042, 59951u, 32318u, 0xA3516ABEu}, /* "speed": 2042 to 61993 */
     {-24395, 59324u, 32318u, 0xBF99293Cu}, /* "pressure": -24395 to 34929 */
     {-56458, 59226u, 32318u, 0xA8D85C3Fu}, /* "valve": -56458 to 2768 */
@@ -137,8 +116,7 @@ static const uint32_t generic_q15_tiles[42] GENERIC_Q15_TABLE("tiles") = {
     0x14A51172u, 0x00004CA6u, 0x00000000u, 0x00000CC9u, 0x00003EB4u, 0x237E1472u, 0x05ED43D6u,
 };
 
-/* 2^-t over one octave, scaled. An entry is a line: bits 15:0 are its slope, and all 32 its
- * offset. */
+/* 2^-t over one octave, scaled. An entry is a line's offset, with its slope in bits 15:0. */
 static const uint32_t generic_q15_exp_table[16] GENERIC_Q15_TABLE("exp_table") = {
     0x7FB8A957u, 0x7F7DAD06u, 0x7F0CB08Eu, 0x7E6BB3E9u, 0x7D9DB722u, 0x7CA5BA3Cu, 0x7B89BD31u,
     0x7A4CC006u, 0x3BADC2BCu, 0x3CD0C555u, 0x3DBFC7D2u, 0x3E7ECA36u, 0x3F0FCC7Au, 0x3F78CEA9u,
@@ -158,21 +136,8 @@ typedef struct {
     uint32_t base;
 } generic_q15_outputs_t;
 static const generic_q15_outputs_t generic_q15_outputs[1] GENERIC_Q15_TABLE("outputs") = {
-    {-809104142, 788141588, 3.0517577e-09f, 1.45385f, 15u, 14539u}, /* "flow": -1.01534 to 3.85907 */
-};
-
-/* The stages take their numbers from here. It holds pointers so that the linker can drop a table
- * that the compiler has folded into the code, or that only an uncalled function reads. */
-typedef struct {
-    const generic_q15_inputs_t *inputs;
-    const generic_q15_inputs_fixed_t *inputs_fixed;
-    const uint32_t *tiles;
-    const uint32_t *starts;
-    const generic_q15_outputs_t *outputs;
-} generic_q15_params_t;
-static const generic_q15_params_t generic_q15_params = {
-    generic_q15_inputs, generic_q15_inputs_fixed, generic_q15_tiles, generic_q15_starts,
-    generic_q15_outputs,
+    /* "flow": -1.01534 to 3.85907 */
+    {-809104142, 788141588, 3.0517577e-09f, 1.45385f, 15u, 14539u},
 };
 
 /* ---- Inputs ---------------------------------------------------------------------------------- */
@@ -182,52 +147,54 @@ typedef union {
     uint32_t bits;
 } generic_q15_float_t;
 
-/* From a float's bits to a signed integer that rises with the float, and back. NaN lies beyond
- * both infinities. Checks made on a rank survive -ffast-math, and need no FPU. */
+/* A float's rank is a signed integer that rises with it; NaN lies beyond both infinities. Checks
+ * on ranks need no FPU and survive -ffast-math. This turns bits into a rank, or a rank back. */
 GENERIC_Q15_INLINE uint32_t generic_q15_rank(uint32_t bits)
 {
     return bits ^ ((0u - (bits >> 31)) >> 1);
 }
 
 /* Checks the inputs that are used, holds each within its range, and scales them into x. */
-GENERIC_Q15_INLINE int generic_q15_read(const generic_q15_params_t *params, const float *input,
-                                        int32_t *x)
+GENERIC_Q15_INLINE int generic_q15_read(const float *input, int32_t *x)
 {
     int status = GENERIC_Q15_OK;
     GENERIC_Q15_UNROLL(3)
     for (unsigned i = 0u; i < GENERIC_Q15_N_USED; i++) {
-        const generic_q15_inputs_t *const row = &params->inputs[i];
-        generic_q15_float_t given;
-        given.value = input[i];
+        const generic_q15_inputs_t *const row = &generic_q15_inputs[i];
+        generic_q15_float_t given = {input[i]};
         const uint32_t rank = generic_q15_rank(given.bits);
-        if (GENERIC_Q15_RARELY((rank - GENERIC_Q15_READ_UINT32(row->low_rank)) > GENERIC_Q15_READ_UINT32(row->ranks))) {
+        if (GENERIC_Q15_RARELY((rank - GENERIC_Q15_READ(row->low_rank)) >
+                GENERIC_Q15_READ(row->ranks))) {
             if ((given.bits << 1) >= 0xFF000000u) { /* NaN or infinity */
                 return GENERIC_Q15_INVALID_INPUT;
             }
-            const uint32_t low = GENERIC_Q15_READ_UINT32(row->low_rank);
-            given.bits = generic_q15_rank(((int32_t)rank < (int32_t)low) ? low : (low + GENERIC_Q15_READ_UINT32(row->ranks)));
+            const uint32_t low = GENERIC_Q15_READ(row->low_rank);
+            given.bits = generic_q15_rank(((int32_t)rank < (int32_t)low) ?
+                low : (low + GENERIC_Q15_READ(row->ranks)));
             status = GENERIC_Q15_OUT_OF_RANGE;
         }
-        const float steps = (given.value - GENERIC_Q15_READ_FLOAT(row->offset)) * GENERIC_Q15_READ_FLOAT(row->scale);
-        x[i] = (int32_t)steps + GENERIC_Q15_READ_INT32(row->bias);
+        const float steps = (given.value - GENERIC_Q15_READ_FLOAT(row->offset)) *
+            GENERIC_Q15_READ_FLOAT(row->scale);
+        x[i] = (int32_t)steps + GENERIC_Q15_READ(row->bias);
     }
     return status;
 }
 
 /* Checks the inputs that are used, holds each within its range, and scales them into x. */
-GENERIC_Q15_INLINE int generic_q15_read_fixed(const generic_q15_params_t *params,
-                                              const int32_t *input, int32_t *x)
+GENERIC_Q15_INLINE int generic_q15_read_fixed(const int32_t *input, int32_t *x)
 {
     int status = GENERIC_Q15_OK;
     GENERIC_Q15_UNROLL(3)
     for (unsigned i = 0u; i < GENERIC_Q15_N_USED; i++) {
-        const generic_q15_inputs_fixed_t *const row = &params->inputs_fixed[i];
-        uint32_t above = (uint32_t)input[i] - (uint32_t)GENERIC_Q15_READ_INT32(row->low);
-        if (above > GENERIC_Q15_READ_UINT32(row->span)) {
-            above = GENERIC_Q15_READ_UINT32(row->span) & (UINT32_C(0) - ((input[i] >= GENERIC_Q15_READ_INT32(row->low)) ? 1u : 0u)); /* the span, or 0 */
+        const generic_q15_inputs_fixed_t *const row = &generic_q15_inputs_fixed[i];
+        uint32_t above = (uint32_t)input[i] - (uint32_t)GENERIC_Q15_READ(row->low);
+        if (above > GENERIC_Q15_READ(row->span)) {
+            /* The span if the input is too high, and else 0, without a branch. */
+            above = GENERIC_Q15_READ(row->span) &
+                (UINT32_C(0) - ((input[i] >= GENERIC_Q15_READ(row->low)) ? 1u : 0u));
             status = GENERIC_Q15_OUT_OF_RANGE;
         }
-        x[i] = (int32_t)((above * GENERIC_Q15_READ_UINT32(row->gain)) + GENERIC_Q15_READ_UINT32(row->bias)) >> 16;
+        x[i] = (int32_t)((above * GENERIC_Q15_READ(row->gain)) + GENERIC_Q15_READ(row->bias)) >> 16;
     }
     return status;
 }
@@ -241,50 +208,6 @@ GENERIC_Q15_INLINE uint32_t generic_q15_product(int16_t a, int16_t b)
     return (uint32_t)product;
 }
 
-#define GENERIC_Q15_N_PAIRS 2u /* of axes */
-typedef struct {
-    int16_t pair[GENERIC_Q15_N_PAIRS][2];
-    uint32_t norm; /* |z|^2 / 2 */
-} generic_q15_point_t;
-
-GENERIC_Q15_INLINE void generic_q15_locate(const int32_t *z, generic_q15_point_t *point)
-{
-    uint32_t squares = 1u; /* so that halving rounds up */
-    point->pair[0][0] = (int16_t)z[0];
-    point->pair[0][1] = (int16_t)z[1];
-    squares += generic_q15_product(point->pair[0][0], point->pair[0][0]);
-    squares += generic_q15_product(point->pair[0][1], point->pair[0][1]);
-    point->pair[1][0] = (int16_t)z[2];
-    point->pair[1][1] = 0;
-    squares += generic_q15_product(point->pair[1][0], point->pair[1][0]);
-    point->norm = squares >> 1;
-}
-
-/* |z - c|^2 / 2 for each lane, as |z|^2 / 2 + |c|^2 / 2 - z.c: in integers nothing cancels, and
- * what wraps on the way comes back. Returns the place after the centres. */
-GENERIC_Q15_INLINE const uint32_t *generic_q15_distances(const uint32_t *tile,
-                                                         const generic_q15_point_t *point,
-                                                         uint32_t *distance)
-{
-    const uint32_t *row = tile;
-    GENERIC_Q15_UNROLL(4)
-    for (unsigned lane = 0u; lane < GENERIC_Q15_LANES; lane++) {
-        distance[lane] = point->norm + GENERIC_Q15_READ_UINT32(row[lane]);
-    }
-    row = &row[GENERIC_Q15_LANES];
-    GENERIC_Q15_UNROLL(2)
-    for (unsigned i = 0u; i < GENERIC_Q15_N_PAIRS; i++) {
-        GENERIC_Q15_UNROLL(4)
-        for (unsigned lane = 0u; lane < GENERIC_Q15_LANES; lane++) {
-            const uint32_t word = GENERIC_Q15_READ_UINT32(row[lane]);
-            distance[lane] += generic_q15_product((int16_t)word, point->pair[i][0]);
-            distance[lane] += generic_q15_product((int16_t)(word >> 16), point->pair[i][1]);
-        }
-        row = &row[GENERIC_Q15_LANES];
-    }
-    return row;
-}
-
 /* 32700 * 2^-t in the upper half, where a distance is t with 25 fraction bits. */
 GENERIC_Q15_INLINE uint32_t generic_q15_basis(uint32_t distance)
 {
@@ -292,58 +215,44 @@ GENERIC_Q15_INLINE uint32_t generic_q15_basis(uint32_t distance)
     uint32_t value = 0u;
     if (octaves < 16u) {
         const uint32_t fraction = distance << 7;
-        const uint32_t entry = GENERIC_Q15_READ_UINT32(generic_q15_exp_table[fraction >> 28]);
+        const uint32_t entry = GENERIC_Q15_READ(generic_q15_exp_table[fraction >> 28]);
         const int32_t fall = (int32_t)(int16_t)entry * (int16_t)(fraction >> 16);
         value = (entry + (uint32_t)fall) >> octaves;
     }
     return value;
 }
 
-/* Adds each lane's value times its weight to each total. Returns the place after the weights. */
-GENERIC_Q15_INLINE const uint32_t *generic_q15_accumulate(const uint32_t *weights,
-                                                          const uint32_t *value, uint32_t *totals)
-{
-    const uint32_t *row = weights;
-    int16_t upper[GENERIC_Q15_LANES];
-    GENERIC_Q15_UNROLL(4)
-    for (unsigned lane = 0u; lane < GENERIC_Q15_LANES; lane++) {
-        upper[lane] = (int16_t)(value[lane] >> 16);
-    }
-    uint32_t sum = totals[0];
-    GENERIC_Q15_UNROLL(4)
-    for (unsigned lane = 0u; lane < GENERIC_Q15_LANES; lane++) {
-        const uint32_t word = GENERIC_Q15_READ_UINT32(row[lane / 2u]);
-        const int16_t weight = (int16_t)(((lane % 2u) == 0u) ? word : (word >> 16));
-        sum += generic_q15_product(weight, upper[lane]);
-    }
-    totals[0] = sum;
-    row = &row[2];
-    return row;
-}
-
 /* ---- The formula ----------------------------------------------------------------------------- */
 
-/* sum = bias + the total over all centres of weight * basis(distance).
+/* sum = bias + the total over all centres of weight * basis(distance from z).
  * A total may wrap on the way, and is proved to fit when it is done. */
-GENERIC_Q15_INLINE void generic_q15_evaluate(const generic_q15_params_t *params, const int32_t *x,
-                                             int32_t *sums)
+GENERIC_Q15_INLINE void generic_q15_evaluate(const int32_t *z, int32_t *sums)
 {
     uint32_t totals[GENERIC_Q15_N_SUMS];
-    const int32_t *const z = x;
-    generic_q15_point_t point;
-    generic_q15_locate(z, &point);
-    totals[0] = GENERIC_Q15_READ_UINT32(params->starts[0]);
-    const uint32_t *row = params->tiles;
+    totals[0] = GENERIC_Q15_READ(generic_q15_starts[0]);
+    uint32_t squares = 1u; /* so that halving rounds up */
+    GENERIC_Q15_UNROLL(3)
+    for (unsigned axis = 0u; axis < GENERIC_Q15_N_AXES; axis++) {
+        squares += generic_q15_product((int16_t)z[axis], (int16_t)z[axis]);
+    }
+    const uint32_t *tile = generic_q15_tiles;
     do {
-        uint32_t distance[GENERIC_Q15_LANES];
-        uint32_t value[GENERIC_Q15_LANES];
-        row = generic_q15_distances(row, &point, distance);
         GENERIC_Q15_UNROLL(4)
         for (unsigned lane = 0u; lane < GENERIC_Q15_LANES; lane++) {
-            value[lane] = generic_q15_basis(distance[lane]);
+            /* |z - c|^2 / 2, as |z|^2 / 2 + |c|^2 / 2 - z.c, which is exact in integers. */
+            uint32_t distance = (squares >> 1) + GENERIC_Q15_READ(tile[lane]);
+            uint32_t word = GENERIC_Q15_READ(tile[4u + lane]);
+            distance += generic_q15_product((int16_t)word, (int16_t)z[0]);
+            distance += generic_q15_product((int16_t)(word >> 16), (int16_t)z[1]);
+            word = GENERIC_Q15_READ(tile[8u + lane]);
+            distance += generic_q15_product((int16_t)word, (int16_t)z[2]);
+            const int16_t value = (int16_t)(generic_q15_basis(distance) >> 16);
+            word = GENERIC_Q15_READ(tile[12u + (lane / 2u)]);
+            const int16_t weight = (int16_t)(((lane % 2u) == 0u) ? word : (word >> 16));
+            totals[0] += generic_q15_product(weight, value);
         }
-        row = generic_q15_accumulate(row, value, totals);
-    } while (row != &params->tiles[GENERIC_Q15_N_TILES * GENERIC_Q15_TILE_WORDS]);
+        tile = &tile[GENERIC_Q15_TILE_WORDS];
+    } while (tile != &generic_q15_tiles[GENERIC_Q15_N_TILES * GENERIC_Q15_TILE_WORDS]);
     sums[0] = (int32_t)totals[0];
 }
 
@@ -353,8 +262,8 @@ GENERIC_Q15_INLINE void generic_q15_evaluate(const generic_q15_params_t *params,
 GENERIC_Q15_INLINE int32_t generic_q15_held(const generic_q15_outputs_t *row, int32_t sum,
                                             int *status)
 {
-    const int32_t low = GENERIC_Q15_READ_INT32(row->low);
-    const int32_t high = GENERIC_Q15_READ_INT32(row->high);
+    const int32_t low = GENERIC_Q15_READ(row->low);
+    const int32_t high = GENERIC_Q15_READ(row->high);
     int32_t held = sum;
     if (GENERIC_Q15_RARELY((sum < low) || (sum > high))) {
         *status = GENERIC_Q15_OUT_OF_RANGE;
@@ -363,24 +272,24 @@ GENERIC_Q15_INLINE int32_t generic_q15_held(const generic_q15_outputs_t *row, in
     return held;
 }
 
-GENERIC_Q15_INLINE int generic_q15_write(const generic_q15_params_t *params, const int32_t *sums,
-                                         int input_status, float *output)
+GENERIC_Q15_INLINE int generic_q15_write(const int32_t *sums, int input_status, float *output)
 {
     int status = input_status;
-    const generic_q15_outputs_t *const row = &params->outputs[0];
+    const generic_q15_outputs_t *const row = &generic_q15_outputs[0];
     const int32_t sum = generic_q15_held(row, sums[0], &status);
-    output[0] = ((float)sum * GENERIC_Q15_READ_FLOAT(row->step)) + GENERIC_Q15_READ_FLOAT(row->offset);
+    output[0] = ((float)sum * GENERIC_Q15_READ_FLOAT(row->step)) +
+        GENERIC_Q15_READ_FLOAT(row->offset);
     return status;
 }
 
-GENERIC_Q15_INLINE int generic_q15_write_fixed(const generic_q15_params_t *params,
-                                               const int32_t *sums, int input_status,
+GENERIC_Q15_INLINE int generic_q15_write_fixed(const int32_t *sums, int input_status,
                                                int32_t *output)
 {
     int status = input_status;
-    const generic_q15_outputs_t *const row = &params->outputs[0];
+    const generic_q15_outputs_t *const row = &generic_q15_outputs[0];
     const int32_t sum = generic_q15_held(row, sums[0], &status);
-    output[0] = (int32_t)((uint32_t)(sum >> GENERIC_Q15_READ_UINT32(row->right)) + GENERIC_Q15_READ_UINT32(row->base));
+    output[0] = (int32_t)((uint32_t)(sum >> GENERIC_Q15_READ(row->right)) +
+        GENERIC_Q15_READ(row->base));
     return status;
 }
 
@@ -390,22 +299,22 @@ int generic_q15_predict(const float *input, float *output)
 {
     int32_t x[GENERIC_Q15_N_USED];
     int32_t sums[GENERIC_Q15_N_SUMS];
-    const int status = generic_q15_read(&generic_q15_params, input, x);
+    const int status = generic_q15_read(input, x);
     if (status == GENERIC_Q15_INVALID_INPUT) {
         output[0] = 0.0f;
         return status;
     }
-    generic_q15_evaluate(&generic_q15_params, x, sums);
-    return generic_q15_write(&generic_q15_params, sums, status, output);
+    generic_q15_evaluate(x, sums);
+    return generic_q15_write(sums, status, output);
 }
 
 int generic_q15_predict_fixed(const int32_t *input, int32_t *output)
 {
     int32_t x[GENERIC_Q15_N_USED];
     int32_t sums[GENERIC_Q15_N_SUMS];
-    const int status = generic_q15_read_fixed(&generic_q15_params, input, x);
-    generic_q15_evaluate(&generic_q15_params, x, sums);
-    return generic_q15_write_fixed(&generic_q15_params, sums, status, output);
+    const int status = generic_q15_read_fixed(input, x);
+    generic_q15_evaluate(x, sums);
+    return generic_q15_write_fixed(sums, status, output);
 }
 
 /* For rbfgen, which reads this to keep the interface when the model is exported again:

@@ -50,15 +50,15 @@
 #error "This chip would copy the tables to RAM. Export again with --target generic."
 #endif
 
-/* C leaves these to the compiler: float has 32 bits (it must be IEEE 754), conversion to int32_t
- * wraps, and >> keeps the sign. On a compiler that differs, this array has a negative size. */
+/* The build stops here unless float has 32 bits (it must be IEEE 754), conversion to int32_t
+ * wraps, and >> keeps the sign. C leaves those three to the compiler. */
 typedef char m0plus_q15_assumptions_hold[
     ((sizeof(float) == sizeof(uint32_t)) && (((int32_t)0xFFFFFFFCu >> 1) == -2)) ? 1 : -1];
 
 /* ---- Parameters ------------------------------------------------------------------------------ */
 
 #define M0PLUS_Q15_N_SUMS 3u
-#define M0PLUS_Q15_N_USED 4u /* inputs */
+#define M0PLUS_Q15_N_USED 4u /* the inputs that the model depends on */
 #define M0PLUS_Q15_N_AXES 4u
 #define M0PLUS_Q15_LANES 3u /* centres in a tile, which are computed side by side */
 #define M0PLUS_Q15_N_WEIGHTS 3u /* of each centre */
@@ -74,10 +74,14 @@ typedef struct {
     int32_t bias;
 } m0plus_q15_inputs_t;
 static const m0plus_q15_inputs_t m0plus_q15_inputs[4] = {
-    {0x41C9E864u, 0x0250D577u, 25.238472f, 107.79266f, -31999}, /* "x0": 25.238472 to 618.9665 */
-    {0xBE3B6E73u, 0x83D07FBEu, -24.571068f, 1074.646f, -31999}, /* "x1": -24.571068 to 34.98261 */
-    {0xBF4B607Au, 0x7F4E7E4Au, -5.6444726f, 10765.229f, -31999}, /* "x2": -5.6444726 to 0.3005277 */
-    {0xC20D2F7Bu, 0x7CE7B651u, -0.118561774f, 107223.51f, -31999}, /* "x3": -0.118561774 to 0.4783157 */
+    /* "x0": 25.238472 to 618.9665 */
+    {0x41C9E864u, 0x0250D577u, 25.238472f, 107.79266f, -31999},
+    /* "x1": -24.571068 to 34.98261 */
+    {0xBE3B6E73u, 0x83D07FBEu, -24.571068f, 1074.646f, -31999},
+    /* "x2": -5.6444726 to 0.3005277 */
+    {0xBF4B607Au, 0x7F4E7E4Au, -5.6444726f, 10765.229f, -31999},
+    /* "x3": -0.118561774 to 0.4783157 */
+    {0xC20D2F7Bu, 0x7CE7B651u, -0.118561774f, 107223.51f, -31999},
 };
 
 /* The accepted range and the scaling of each integer input that is used. */
@@ -112,8 +116,7 @@ static const uint32_t m0plus_q15_tiles[42] = {
     0x00000000u, 0x152C0138u, 0x0000FE65u, 0x1A59E4BFu, 0x000024CDu, 0x441D1894u, 0x0000FC37u,
 };
 
-/* 2^-t over one octave, scaled. An entry is a line: bits 15:0 are its slope, and all 32 its
- * offset. */
+/* 2^-t over one octave, scaled. An entry is a line's offset, with its slope in bits 15:0. */
 static const uint32_t m0plus_q15_exp_table[16] = {
     0x7FB8A957u, 0x7F7DAD06u, 0x7F0CB08Eu, 0x7E6BB3E9u, 0x7D9DB722u, 0x7CA5BA3Cu, 0x7B89BD31u,
     0x7A4CC006u, 0x3BADC2BCu, 0x3CD0C555u, 0x3DBFC7D2u, 0x3E7ECA36u, 0x3F0FCC7Au, 0x3F78CEA9u,
@@ -132,20 +135,6 @@ typedef struct {
 } m0plus_q15_outputs_t;
 static const m0plus_q15_outputs_t m0plus_q15_outputs[1] = {{3.90625e-09f, 0.0f, 8u, 0u}};
 
-/* The stages take their numbers from here. It holds pointers so that the linker can drop a table
- * that the compiler has folded into the code, or that only an uncalled function reads. */
-typedef struct {
-    const m0plus_q15_inputs_t *inputs;
-    const m0plus_q15_inputs_fixed_t *inputs_fixed;
-    const uint32_t *tiles;
-    const uint32_t *starts;
-    const m0plus_q15_outputs_t *outputs;
-} m0plus_q15_params_t;
-static const m0plus_q15_params_t m0plus_q15_params = {
-    m0plus_q15_inputs, m0plus_q15_inputs_fixed, m0plus_q15_tiles, m0plus_q15_starts,
-    m0plus_q15_outputs,
-};
-
 /* ---- Inputs ---------------------------------------------------------------------------------- */
 
 typedef union {
@@ -153,23 +142,21 @@ typedef union {
     uint32_t bits;
 } m0plus_q15_float_t;
 
-/* From a float's bits to a signed integer that rises with the float, and back. NaN lies beyond
- * both infinities. Checks made on a rank survive -ffast-math, and need no FPU. */
+/* A float's rank is a signed integer that rises with it; NaN lies beyond both infinities. Checks
+ * on ranks need no FPU and survive -ffast-math. This turns bits into a rank, or a rank back. */
 M0PLUS_Q15_INLINE uint32_t m0plus_q15_rank(uint32_t bits)
 {
     return bits ^ ((0u - (bits >> 31)) >> 1);
 }
 
 /* Checks the inputs that are used, holds each within its range, and scales them into x. */
-M0PLUS_Q15_INLINE int m0plus_q15_read(const m0plus_q15_params_t *params, const float *input,
-                                      int32_t *x)
+M0PLUS_Q15_INLINE int m0plus_q15_read(const float *input, int32_t *x)
 {
     int status = M0PLUS_Q15_OK;
     M0PLUS_Q15_UNROLL(4)
     for (unsigned i = 0u; i < M0PLUS_Q15_N_USED; i++) {
-        const m0plus_q15_inputs_t *const row = &params->inputs[i];
-        m0plus_q15_float_t given;
-        given.value = input[i];
+        const m0plus_q15_inputs_t *const row = &m0plus_q15_inputs[i];
+        m0plus_q15_float_t given = {input[i]};
         const uint32_t rank = m0plus_q15_rank(given.bits);
         if (M0PLUS_Q15_RARELY((rank - row->low_rank) > row->ranks)) {
             if ((given.bits << 1) >= 0xFF000000u) { /* NaN or infinity */
@@ -186,16 +173,16 @@ M0PLUS_Q15_INLINE int m0plus_q15_read(const m0plus_q15_params_t *params, const f
 }
 
 /* Checks the inputs that are used, holds each within its range, and scales them into x. */
-M0PLUS_Q15_INLINE int m0plus_q15_read_fixed(const m0plus_q15_params_t *params,
-                                            const int32_t *input, int32_t *x)
+M0PLUS_Q15_INLINE int m0plus_q15_read_fixed(const int32_t *input, int32_t *x)
 {
     int status = M0PLUS_Q15_OK;
     M0PLUS_Q15_UNROLL(4)
     for (unsigned i = 0u; i < M0PLUS_Q15_N_USED; i++) {
-        const m0plus_q15_inputs_fixed_t *const row = &params->inputs_fixed[i];
+        const m0plus_q15_inputs_fixed_t *const row = &m0plus_q15_inputs_fixed[i];
         uint32_t above = (uint32_t)input[i] - (uint32_t)row->low;
         if (above > row->span) {
-            above = row->span & (UINT32_C(0) - ((input[i] >= row->low) ? 1u : 0u)); /* the span, or 0 */
+            /* The span if the input is too high, and else 0, without a branch. */
+            above = row->span & (UINT32_C(0) - ((input[i] >= row->low) ? 1u : 0u));
             status = M0PLUS_Q15_OUT_OF_RANGE;
         }
         x[i] = (int32_t)((above * row->gain) + row->bias) >> 16;
@@ -315,7 +302,8 @@ M0PLUS_Q15_INLINE const uint32_t *m0plus_q15_accumulate(const uint32_t *weights,
         uint32_t word;
         uint32_t half;
         __asm__(".syntax unified\n\t"
-                "ldmia %[row]!, {%[word]}\n\t"               /* two weights, the first in the lower half */
+                /* two weights, the first in the lower half */
+                "ldmia %[row]!, {%[word]}\n\t"
                 "sxth %[half], %[word]\n\t"
                 "muls %[half], %[v0]\n\t"
                 "add %[sum], %[half]\n\t"
@@ -326,7 +314,8 @@ M0PLUS_Q15_INLINE const uint32_t *m0plus_q15_accumulate(const uint32_t *weights,
                 : [v0] "l"(upper[0]), [v1] "l"(upper[1])
                 : "cc", "memory");
         __asm__(".syntax unified\n\t"
-                "ldmia %[row]!, {%[word]}\n\t"               /* two weights, the first in the lower half */
+                /* two weights, the first in the lower half */
+                "ldmia %[row]!, {%[word]}\n\t"
                 "sxth %[half], %[word]\n\t"
                 "muls %[half], %[v2]\n\t"
                 "add %[sum], %[half]"
@@ -363,7 +352,8 @@ M0PLUS_Q15_INLINE const uint32_t *m0plus_q15_distances(const uint32_t *tile, con
         M0PLUS_Q15_UNROLL(3)
         for (unsigned lane = 0u; lane < M0PLUS_Q15_LANES; lane++) {
             const uint32_t word = row[lane];
-            const int16_t widths = (int16_t)((m0plus_q15_product((int16_t)z[axis], (int16_t)word) + word) >> 16);
+            const int16_t widths =
+                (int16_t)((m0plus_q15_product((int16_t)z[axis], (int16_t)word) + word) >> 16);
             distance[lane] += m0plus_q15_product(widths, widths);
         }
         row = &row[M0PLUS_Q15_LANES];
@@ -440,7 +430,8 @@ M0PLUS_Q15_INLINE const uint32_t *m0plus_q15_distances(const uint32_t *tile, con
         M0PLUS_Q15_UNROLL(3)
         for (unsigned lane = 0u; lane < M0PLUS_Q15_LANES; lane++) {
             const uint32_t word = row[lane];
-            const int16_t widths = (int16_t)((m0plus_q15_product((int16_t)z[axis], (int16_t)word) + word) >> 16);
+            const int16_t widths =
+                (int16_t)((m0plus_q15_product((int16_t)z[axis], (int16_t)word) + word) >> 16);
             distance[lane] += m0plus_q15_product(widths, widths);
         }
         row = &row[M0PLUS_Q15_LANES];
@@ -496,17 +487,16 @@ M0PLUS_Q15_INLINE const uint32_t *m0plus_q15_accumulate(const uint32_t *weights,
 
 /* ---- The formula ----------------------------------------------------------------------------- */
 
-/* sum = bias + the total over all centres of weight * basis(distance).
+/* sum = bias + the total over all centres of weight * basis(distance from z).
  * A total may wrap on the way, and is proved to fit when it is done. */
-static void m0plus_q15_evaluate(const m0plus_q15_params_t *params, const int32_t *x, int32_t *sums)
+static void m0plus_q15_evaluate(const int32_t *z, int32_t *sums)
 {
     uint32_t totals[M0PLUS_Q15_N_SUMS];
-    const int32_t *const z = x;
     M0PLUS_Q15_UNROLL(3)
     for (unsigned k = 0u; k < M0PLUS_Q15_N_SUMS; k++) {
-        totals[k] = params->starts[k];
+        totals[k] = m0plus_q15_starts[k];
     }
-    const uint32_t *row = params->tiles;
+    const uint32_t *row = m0plus_q15_tiles;
     do {
         uint32_t distance[M0PLUS_Q15_LANES];
         uint32_t value[M0PLUS_Q15_LANES];
@@ -516,7 +506,7 @@ static void m0plus_q15_evaluate(const m0plus_q15_params_t *params, const int32_t
             value[lane] = m0plus_q15_basis(distance[lane]);
         }
         row = m0plus_q15_accumulate(row, value, totals);
-    } while (row != &params->tiles[M0PLUS_Q15_N_TILES * M0PLUS_Q15_TILE_WORDS]);
+    } while (row != &m0plus_q15_tiles[M0PLUS_Q15_N_TILES * M0PLUS_Q15_TILE_WORDS]);
     M0PLUS_Q15_UNROLL(3)
     for (unsigned k = 0u; k < M0PLUS_Q15_N_SUMS; k++) {
         sums[k] = (int32_t)totals[k];
@@ -540,22 +530,21 @@ M0PLUS_Q15_INLINE int m0plus_q15_choose(const int32_t *sums)
     return (int)best;
 }
 
-M0PLUS_Q15_INLINE int m0plus_q15_write(const m0plus_q15_params_t *params, const int32_t *sums,
-                                       int status, float *output)
+M0PLUS_Q15_INLINE int m0plus_q15_write(const int32_t *sums, int status, float *output)
 {
     M0PLUS_Q15_UNROLL(3)
     for (unsigned k = 0u; k < M0PLUS_Q15_N_SUMS; k++) {
-        output[k] = ((float)sums[k] * params->outputs[0].step) + params->outputs[0].offset;
+        output[k] = ((float)sums[k] * m0plus_q15_outputs[0].step) + m0plus_q15_outputs[0].offset;
     }
     return status;
 }
 
-M0PLUS_Q15_INLINE int m0plus_q15_write_fixed(const m0plus_q15_params_t *params,
-                                             const int32_t *sums, int status, int32_t *output)
+M0PLUS_Q15_INLINE int m0plus_q15_write_fixed(const int32_t *sums, int status, int32_t *output)
 {
     M0PLUS_Q15_UNROLL(3)
     for (unsigned k = 0u; k < M0PLUS_Q15_N_SUMS; k++) {
-        output[k] = (int32_t)((uint32_t)(sums[k] >> params->outputs[0].right) + params->outputs[0].base);
+        output[k] = (int32_t)((uint32_t)(sums[k] >> m0plus_q15_outputs[0].right) +
+            m0plus_q15_outputs[0].base);
     }
     return status;
 }
@@ -566,7 +555,7 @@ int m0plus_q15_predict(const float *input, float *output)
 {
     int32_t x[M0PLUS_Q15_N_USED];
     int32_t sums[M0PLUS_Q15_N_SUMS];
-    const int status = m0plus_q15_read(&m0plus_q15_params, input, x);
+    const int status = m0plus_q15_read(input, x);
     if (status == M0PLUS_Q15_INVALID_INPUT) {
         M0PLUS_Q15_UNROLL(3)
         for (unsigned i = 0u; i < (unsigned)M0PLUS_Q15_N_OUTPUTS; i++) {
@@ -574,19 +563,19 @@ int m0plus_q15_predict(const float *input, float *output)
         }
         return status;
     }
-    m0plus_q15_evaluate(&m0plus_q15_params, x, sums);
-    return m0plus_q15_write(&m0plus_q15_params, sums, status, output);
+    m0plus_q15_evaluate(x, sums);
+    return m0plus_q15_write(sums, status, output);
 }
 
 int m0plus_q15_classify(const float *input)
 {
     int32_t x[M0PLUS_Q15_N_USED];
     int32_t sums[M0PLUS_Q15_N_SUMS];
-    const int status = m0plus_q15_read(&m0plus_q15_params, input, x);
+    const int status = m0plus_q15_read(input, x);
     if (status != M0PLUS_Q15_OK) {
         return status;
     }
-    m0plus_q15_evaluate(&m0plus_q15_params, x, sums);
+    m0plus_q15_evaluate(x, sums);
     return m0plus_q15_choose(sums);
 }
 
@@ -594,20 +583,20 @@ int m0plus_q15_predict_fixed(const int32_t *input, int32_t *output)
 {
     int32_t x[M0PLUS_Q15_N_USED];
     int32_t sums[M0PLUS_Q15_N_SUMS];
-    const int status = m0plus_q15_read_fixed(&m0plus_q15_params, input, x);
-    m0plus_q15_evaluate(&m0plus_q15_params, x, sums);
-    return m0plus_q15_write_fixed(&m0plus_q15_params, sums, status, output);
+    const int status = m0plus_q15_read_fixed(input, x);
+    m0plus_q15_evaluate(x, sums);
+    return m0plus_q15_write_fixed(sums, status, output);
 }
 
 int m0plus_q15_classify_fixed(const int32_t *input)
 {
     int32_t x[M0PLUS_Q15_N_USED];
     int32_t sums[M0PLUS_Q15_N_SUMS];
-    const int status = m0plus_q15_read_fixed(&m0plus_q15_params, input, x);
+    const int status = m0plus_q15_read_fixed(input, x);
     if (status != M0PLUS_Q15_OK) {
         return status;
     }
-    m0plus_q15_evaluate(&m0plus_q15_params, x, sums);
+    m0plus_q15_evaluate(x, sums);
     return m0plus_q15_choose(sums);
 }
 

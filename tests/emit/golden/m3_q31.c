@@ -9,12 +9,6 @@
 #error "m3_q31.h and m3_q31.c come from different exports"
 #endif
 
-/* Keil's armcc 5, TI's armcl and IAR may define __GNUC__ without its inline assembly. */
-#if defined(__GNUC__) && !defined(M3_Q31_PORTABLE) && \
-    !defined(__CC_ARM) && !defined(__TI_COMPILER_VERSION__) && !defined(__IAR_SYSTEMS_ICC__)
-#define M3_Q31_USE_ASSEMBLY
-#endif
-
 #define M3_Q31_KERNEL "portable"
 
 #if defined(__GNUC__)
@@ -39,15 +33,15 @@
 #error "This chip would copy the tables to RAM. Export again with --target generic."
 #endif
 
-/* C leaves these to the compiler: float has 32 bits (it must be IEEE 754), conversion to int32_t
- * wraps, and >> keeps the sign. On a compiler that differs, this array has a negative size. */
+/* The build stops here unless float has 32 bits (it must be IEEE 754), conversion to int32_t
+ * wraps, and >> keeps the sign. C leaves those three to the compiler. */
 typedef char m3_q31_assumptions_hold[
     ((sizeof(float) == sizeof(uint32_t)) && (((int32_t)0xFFFFFFFCu >> 1) == -2)) ? 1 : -1];
 
 /* ---- Parameters ------------------------------------------------------------------------------ */
 
 #define M3_Q31_N_SUMS 3u
-#define M3_Q31_N_USED 4u /* inputs */
+#define M3_Q31_N_USED 4u /* the inputs that the model depends on */
 #define M3_Q31_N_AXES 4u
 #define M3_Q31_LANES 1u /* centres in a tile, which are computed side by side */
 #define M3_Q31_N_WEIGHTS 3u /* of each centre */
@@ -63,10 +57,14 @@ typedef struct {
     int32_t bias;
 } m3_q31_inputs_t;
 static const m3_q31_inputs_t m3_q31_inputs[4] = {
-    {0x41C9E864u, 0x0250D577u, 25.238472f, 1754219.9f, -520764784}, /* "x0": 25.238472 to 618.9665 */
-    {0xBE3B6E73u, 0x83D07FBEu, -24.571068f, 1.748892e+07f, -520764784}, /* "x1": -24.571068 to 34.98261 */
-    {0xBF4B607Au, 0x7F4E7E4Au, -5.6444726f, 1.7519419e+08f, -520764763}, /* "x2": -5.6444726 to 0.3005277 */
-    {0xC20D2F7Bu, 0x7CE7B651u, -0.118561774f, 1.7449637e+09f, -520764781}, /* "x3": -0.118561774 to 0.4783157 */
+    /* "x0": 25.238472 to 618.9665 */
+    {0x41C9E864u, 0x0250D577u, 25.238472f, 1754219.9f, -520764784},
+    /* "x1": -24.571068 to 34.98261 */
+    {0xBE3B6E73u, 0x83D07FBEu, -24.571068f, 1.748892e+07f, -520764784},
+    /* "x2": -5.6444726 to 0.3005277 */
+    {0xBF4B607Au, 0x7F4E7E4Au, -5.6444726f, 1.7519419e+08f, -520764763},
+    /* "x3": -0.118561774 to 0.4783157 */
+    {0xC20D2F7Bu, 0x7CE7B651u, -0.118561774f, 1.7449637e+09f, -520764781},
 };
 
 /* The accepted range and the scaling of each integer input that is used. */
@@ -138,19 +136,6 @@ typedef struct {
 } m3_q31_outputs_t;
 static const m3_q31_outputs_t m3_q31_outputs[1] = {{1.5625e-08f, 0.0f, 6u, 0u}};
 
-/* The stages take their numbers from here. It holds pointers so that the linker can drop a table
- * that the compiler has folded into the code, or that only an uncalled function reads. */
-typedef struct {
-    const m3_q31_inputs_t *inputs;
-    const m3_q31_inputs_fixed_t *inputs_fixed;
-    const int32_t *tiles;
-    const m3_q31_starts_t *starts;
-    const m3_q31_outputs_t *outputs;
-} m3_q31_params_t;
-static const m3_q31_params_t m3_q31_params = {
-    m3_q31_inputs, m3_q31_inputs_fixed, m3_q31_tiles, m3_q31_starts, m3_q31_outputs,
-};
-
 /* ---- Long multiplication --------------------------------------------------------------------- */
 
 M3_Q31_INLINE int32_t m3_q31_high(uint64_t wide)
@@ -183,22 +168,21 @@ typedef union {
     uint32_t bits;
 } m3_q31_float_t;
 
-/* From a float's bits to a signed integer that rises with the float, and back. NaN lies beyond
- * both infinities. Checks made on a rank survive -ffast-math, and need no FPU. */
+/* A float's rank is a signed integer that rises with it; NaN lies beyond both infinities. Checks
+ * on ranks need no FPU and survive -ffast-math. This turns bits into a rank, or a rank back. */
 M3_Q31_INLINE uint32_t m3_q31_rank(uint32_t bits)
 {
     return bits ^ ((0u - (bits >> 31)) >> 1);
 }
 
 /* Checks the inputs that are used, holds each within its range, and scales them into x. */
-M3_Q31_INLINE int m3_q31_read(const m3_q31_params_t *params, const float *input, int32_t *x)
+M3_Q31_INLINE int m3_q31_read(const float *input, int32_t *x)
 {
     int status = M3_Q31_OK;
     M3_Q31_UNROLL(4)
     for (unsigned i = 0u; i < M3_Q31_N_USED; i++) {
-        const m3_q31_inputs_t *const row = &params->inputs[i];
-        m3_q31_float_t given;
-        given.value = input[i];
+        const m3_q31_inputs_t *const row = &m3_q31_inputs[i];
+        m3_q31_float_t given = {input[i]};
         const uint32_t rank = m3_q31_rank(given.bits);
         if (M3_Q31_RARELY((rank - row->low_rank) > row->ranks)) {
             if ((given.bits << 1) >= 0xFF000000u) { /* NaN or infinity */
@@ -215,16 +199,16 @@ M3_Q31_INLINE int m3_q31_read(const m3_q31_params_t *params, const float *input,
 }
 
 /* Checks the inputs that are used, holds each within its range, and scales them into x. */
-M3_Q31_INLINE int m3_q31_read_fixed(const m3_q31_params_t *params, const int32_t *input,
-                                    int32_t *x)
+M3_Q31_INLINE int m3_q31_read_fixed(const int32_t *input, int32_t *x)
 {
     int status = M3_Q31_OK;
     M3_Q31_UNROLL(4)
     for (unsigned i = 0u; i < M3_Q31_N_USED; i++) {
-        const m3_q31_inputs_fixed_t *const row = &params->inputs_fixed[i];
+        const m3_q31_inputs_fixed_t *const row = &m3_q31_inputs_fixed[i];
         uint32_t above = (uint32_t)input[i] - (uint32_t)row->low;
         if (above > row->span) {
-            above = row->span & (UINT32_C(0) - ((input[i] >= row->low) ? 1u : 0u)); /* the span, or 0 */
+            /* The span if the input is too high, and else 0, without a branch. */
+            above = row->span & (UINT32_C(0) - ((input[i] >= row->low) ? 1u : 0u));
             status = M3_Q31_OUT_OF_RANGE;
         }
         const uint32_t centred = (above << row->shift) ^ 0x80000000u;
@@ -278,24 +262,23 @@ M3_Q31_INLINE const int32_t *m3_q31_accumulate(const int32_t *weights, const int
 
 /* ---- The formula ----------------------------------------------------------------------------- */
 
-/* sum = bias + the total over all centres of weight * basis(distance).
+/* sum = bias + the total over all centres of weight * basis(distance from z).
  * A total may wrap on the way, and is proved to fit when it is done. */
-static void m3_q31_evaluate(const m3_q31_params_t *params, const int32_t *x, int32_t *sums)
+static void m3_q31_evaluate(const int32_t *z, int32_t *sums)
 {
     uint64_t totals[M3_Q31_N_SUMS];
-    const int32_t *const z = x;
     M3_Q31_UNROLL(3)
     for (unsigned k = 0u; k < M3_Q31_N_SUMS; k++) {
-        totals[k] = ((uint64_t)params->starts[k].high << 32) | params->starts[k].low;
+        totals[k] = ((uint64_t)m3_q31_starts[k].high << 32) | m3_q31_starts[k].low;
     }
-    const int32_t *row = params->tiles;
+    const int32_t *row = m3_q31_tiles;
     do {
         uint64_t distance[M3_Q31_LANES];
         int32_t value[M3_Q31_LANES];
         row = m3_q31_distances(row, z, distance);
         value[0] = m3_q31_basis(distance[0]);
         row = m3_q31_accumulate(row, value, totals);
-    } while (row != &params->tiles[M3_Q31_N_TILES * M3_Q31_TILE_WORDS]);
+    } while (row != &m3_q31_tiles[M3_Q31_N_TILES * M3_Q31_TILE_WORDS]);
     M3_Q31_UNROLL(3)
     for (unsigned k = 0u; k < M3_Q31_N_SUMS; k++) {
         sums[k] = m3_q31_high(totals[k]);
@@ -319,22 +302,21 @@ M3_Q31_INLINE int m3_q31_choose(const int32_t *sums)
     return (int)best;
 }
 
-M3_Q31_INLINE int m3_q31_write(const m3_q31_params_t *params, const int32_t *sums, int status,
-                               float *output)
+M3_Q31_INLINE int m3_q31_write(const int32_t *sums, int status, float *output)
 {
     M3_Q31_UNROLL(3)
     for (unsigned k = 0u; k < M3_Q31_N_SUMS; k++) {
-        output[k] = ((float)sums[k] * params->outputs[0].step) + params->outputs[0].offset;
+        output[k] = ((float)sums[k] * m3_q31_outputs[0].step) + m3_q31_outputs[0].offset;
     }
     return status;
 }
 
-M3_Q31_INLINE int m3_q31_write_fixed(const m3_q31_params_t *params, const int32_t *sums,
-                                     int status, int32_t *output)
+M3_Q31_INLINE int m3_q31_write_fixed(const int32_t *sums, int status, int32_t *output)
 {
     M3_Q31_UNROLL(3)
     for (unsigned k = 0u; k < M3_Q31_N_SUMS; k++) {
-        output[k] = (int32_t)((uint32_t)(sums[k] >> params->outputs[0].right) + params->outputs[0].base);
+        output[k] = (int32_t)((uint32_t)(sums[k] >> m3_q31_outputs[0].right) +
+            m3_q31_outputs[0].base);
     }
     return status;
 }
@@ -345,7 +327,7 @@ int m3_q31_predict(const float *input, float *output)
 {
     int32_t x[M3_Q31_N_USED];
     int32_t sums[M3_Q31_N_SUMS];
-    const int status = m3_q31_read(&m3_q31_params, input, x);
+    const int status = m3_q31_read(input, x);
     if (status == M3_Q31_INVALID_INPUT) {
         M3_Q31_UNROLL(3)
         for (unsigned i = 0u; i < (unsigned)M3_Q31_N_OUTPUTS; i++) {
@@ -353,19 +335,19 @@ int m3_q31_predict(const float *input, float *output)
         }
         return status;
     }
-    m3_q31_evaluate(&m3_q31_params, x, sums);
-    return m3_q31_write(&m3_q31_params, sums, status, output);
+    m3_q31_evaluate(x, sums);
+    return m3_q31_write(sums, status, output);
 }
 
 int m3_q31_classify(const float *input)
 {
     int32_t x[M3_Q31_N_USED];
     int32_t sums[M3_Q31_N_SUMS];
-    const int status = m3_q31_read(&m3_q31_params, input, x);
+    const int status = m3_q31_read(input, x);
     if (status != M3_Q31_OK) {
         return status;
     }
-    m3_q31_evaluate(&m3_q31_params, x, sums);
+    m3_q31_evaluate(x, sums);
     return m3_q31_choose(sums);
 }
 
@@ -373,20 +355,20 @@ int m3_q31_predict_fixed(const int32_t *input, int32_t *output)
 {
     int32_t x[M3_Q31_N_USED];
     int32_t sums[M3_Q31_N_SUMS];
-    const int status = m3_q31_read_fixed(&m3_q31_params, input, x);
-    m3_q31_evaluate(&m3_q31_params, x, sums);
-    return m3_q31_write_fixed(&m3_q31_params, sums, status, output);
+    const int status = m3_q31_read_fixed(input, x);
+    m3_q31_evaluate(x, sums);
+    return m3_q31_write_fixed(sums, status, output);
 }
 
 int m3_q31_classify_fixed(const int32_t *input)
 {
     int32_t x[M3_Q31_N_USED];
     int32_t sums[M3_Q31_N_SUMS];
-    const int status = m3_q31_read_fixed(&m3_q31_params, input, x);
+    const int status = m3_q31_read_fixed(input, x);
     if (status != M3_Q31_OK) {
         return status;
     }
-    m3_q31_evaluate(&m3_q31_params, x, sums);
+    m3_q31_evaluate(x, sums);
     return m3_q31_choose(sums);
 }
 

@@ -46,15 +46,15 @@
 #error "This chip would copy the tables to RAM. Export again with --target generic."
 #endif
 
-/* C leaves these to the compiler: float has 32 bits (it must be IEEE 754), conversion to int32_t
- * wraps, and >> keeps the sign. On a compiler that differs, this array has a negative size. */
+/* The build stops here unless float has 32 bits (it must be IEEE 754), conversion to int32_t
+ * wraps, and >> keeps the sign. C leaves those three to the compiler. */
 typedef char m4_q15_assumptions_hold[
     ((sizeof(float) == sizeof(uint32_t)) && (((int32_t)0xFFFFFFFCu >> 1) == -2)) ? 1 : -1];
 
 /* ---- Parameters ------------------------------------------------------------------------------ */
 
 #define M4_Q15_N_SUMS 1u
-#define M4_Q15_N_USED 3u /* inputs */
+#define M4_Q15_N_USED 3u /* the inputs that the model depends on */
 #define M4_Q15_N_AXES 3u
 #define M4_Q15_LANES 4u /* centres in a tile, which are computed side by side */
 #define M4_Q15_N_TILES 3u
@@ -69,9 +69,12 @@ typedef struct {
     int32_t bias;
 } m4_q15_inputs_t;
 static const m4_q15_inputs_t m4_q15_inputs[3] = {
-    {0x41A34AD8u, 0x0277B0CCu, 20.411545f, 49.313354f, -23727}, /* "speed": 20.411545 to 619.9319 */
-    {0xBE3CD65Eu, 0x83CEE10Au, -24.395327f, 493.13354f, -16487}, /* "pressure": -24.395327 to 34.929108 */
-    {0xBF4B5501u, 0x7F426CE1u, -5.645873f, 4931.3354f, -22312}, /* "valve": -5.645873 to 0.27686983 */
+    /* "speed": 20.411545 to 619.9319 */
+    {0x41A34AD8u, 0x0277B0CCu, 20.411545f, 49.313354f, -23727},
+    /* "pressure": -24.395327 to 34.929108 */
+    {0xBE3CD65Eu, 0x83CEE10Au, -24.395327f, 493.13354f, -16487},
+    /* "valve": -5.645873 to 0.27686983 */
+    {0xBF4B5501u, 0x7F426CE1u, -5.645873f, 4931.3354f, -22312},
 };
 
 /* The accepted range and the scaling of each integer input that is used. */
@@ -111,8 +114,7 @@ static const uint32_t m4_q15_tiles[42] = {
     0x14A51172u, 0x00004CA6u, 0x00000000u, 0x00000CC9u, 0x00003EB4u, 0x237E1472u, 0x05ED43D6u,
 };
 
-/* 2^-t over one octave, scaled. An entry is a line: bits 15:0 are its slope, and all 32 its
- * offset. */
+/* 2^-t over one octave, scaled. An entry is a line's offset, with its slope in bits 15:0. */
 static const uint32_t m4_q15_exp_table[16] = {
     0x7FB8A957u, 0x7F7DAD06u, 0x7F0CB08Eu, 0x7E6BB3E9u, 0x7D9DB722u, 0x7CA5BA3Cu, 0x7B89BD31u,
     0x7A4CC006u, 0x3BADC2BCu, 0x3CD0C555u, 0x3DBFC7D2u, 0x3E7ECA36u, 0x3F0FCC7Au, 0x3F78CEA9u,
@@ -132,20 +134,8 @@ typedef struct {
     uint32_t base;
 } m4_q15_outputs_t;
 static const m4_q15_outputs_t m4_q15_outputs[1] = {
-    {-809104142, 788141588, 3.0517577e-09f, 1.45385f, 15u, 14539u}, /* "flow": -1.01534 to 3.85907 */
-};
-
-/* The stages take their numbers from here. It holds pointers so that the linker can drop a table
- * that the compiler has folded into the code, or that only an uncalled function reads. */
-typedef struct {
-    const m4_q15_inputs_t *inputs;
-    const m4_q15_inputs_fixed_t *inputs_fixed;
-    const uint32_t *tiles;
-    const uint32_t *starts;
-    const m4_q15_outputs_t *outputs;
-} m4_q15_params_t;
-static const m4_q15_params_t m4_q15_params = {
-    m4_q15_inputs, m4_q15_inputs_fixed, m4_q15_tiles, m4_q15_starts, m4_q15_outputs,
+    /* "flow": -1.01534 to 3.85907 */
+    {-809104142, 788141588, 3.0517577e-09f, 1.45385f, 15u, 14539u},
 };
 
 /* ---- Inputs ---------------------------------------------------------------------------------- */
@@ -155,22 +145,21 @@ typedef union {
     uint32_t bits;
 } m4_q15_float_t;
 
-/* From a float's bits to a signed integer that rises with the float, and back. NaN lies beyond
- * both infinities. Checks made on a rank survive -ffast-math, and need no FPU. */
+/* A float's rank is a signed integer that rises with it; NaN lies beyond both infinities. Checks
+ * on ranks need no FPU and survive -ffast-math. This turns bits into a rank, or a rank back. */
 M4_Q15_INLINE uint32_t m4_q15_rank(uint32_t bits)
 {
     return bits ^ ((0u - (bits >> 31)) >> 1);
 }
 
 /* Checks the inputs that are used, holds each within its range, and scales them into x. */
-M4_Q15_INLINE int m4_q15_read(const m4_q15_params_t *params, const float *input, int32_t *x)
+M4_Q15_INLINE int m4_q15_read(const float *input, int32_t *x)
 {
     int status = M4_Q15_OK;
     M4_Q15_UNROLL(3)
     for (unsigned i = 0u; i < M4_Q15_N_USED; i++) {
-        const m4_q15_inputs_t *const row = &params->inputs[i];
-        m4_q15_float_t given;
-        given.value = input[i];
+        const m4_q15_inputs_t *const row = &m4_q15_inputs[i];
+        m4_q15_float_t given = {input[i]};
         const uint32_t rank = m4_q15_rank(given.bits);
         if (M4_Q15_RARELY((rank - row->low_rank) > row->ranks)) {
             if ((given.bits << 1) >= 0xFF000000u) { /* NaN or infinity */
@@ -187,16 +176,16 @@ M4_Q15_INLINE int m4_q15_read(const m4_q15_params_t *params, const float *input,
 }
 
 /* Checks the inputs that are used, holds each within its range, and scales them into x. */
-M4_Q15_INLINE int m4_q15_read_fixed(const m4_q15_params_t *params, const int32_t *input,
-                                    int32_t *x)
+M4_Q15_INLINE int m4_q15_read_fixed(const int32_t *input, int32_t *x)
 {
     int status = M4_Q15_OK;
     M4_Q15_UNROLL(3)
     for (unsigned i = 0u; i < M4_Q15_N_USED; i++) {
-        const m4_q15_inputs_fixed_t *const row = &params->inputs_fixed[i];
+        const m4_q15_inputs_fixed_t *const row = &m4_q15_inputs_fixed[i];
         uint32_t above = (uint32_t)input[i] - (uint32_t)row->low;
         if (above > row->span) {
-            above = row->span & (UINT32_C(0) - ((input[i] >= row->low) ? 1u : 0u)); /* the span, or 0 */
+            /* The span if the input is too high, and else 0, without a branch. */
+            above = row->span & (UINT32_C(0) - ((input[i] >= row->low) ? 1u : 0u));
             status = M4_Q15_OUT_OF_RANGE;
         }
         x[i] = (int32_t)((above * row->gain) + row->bias) >> 16;
@@ -224,15 +213,13 @@ M4_Q15_INLINE void m4_q15_locate(const int32_t *z, m4_q15_point_t *point)
             "smlad %[squares], %[pair], %[pair], %[squares]" /* add both squares */
             : [pair] "=&r"(point->pair[0]), [squares] "+r"(squares)
             : [first] "r"(z[0]), [second] "r"(z[1]));
-    __asm__("pkhbt %[pair], %[first], %[second], lsl #16\n\t"
-            "smlad %[squares], %[pair], %[pair], %[squares]" /* add both squares */
-            : [pair] "=&r"(point->pair[1]), [squares] "+r"(squares)
-            : [first] "r"(z[2]), [second] "r"(0));
+    point->pair[1] = (uint32_t)z[2]; /* its upper half meets the centres' zeros */
+    squares += (uint32_t)z[2] * (uint32_t)z[2];
     point->norm = squares >> 1;
 }
 
-/* |z - c|^2 / 2 for each lane, as |z|^2 / 2 + |c|^2 / 2 - z.c: in integers nothing cancels, and
- * what wraps on the way comes back. Returns the place after the centres. */
+/* |z - c|^2 / 2 for each lane, as |z|^2 / 2 + |c|^2 / 2 - z.c, which is exact in integers even if
+ * a partial sum wraps. Returns the place after the centres. */
 M4_Q15_INLINE const uint32_t *m4_q15_distances(const uint32_t *tile, const m4_q15_point_t *point,
                                                uint32_t *distance)
 {
@@ -267,10 +254,6 @@ M4_Q15_INLINE const uint32_t *m4_q15_distances(const uint32_t *tile, const m4_q1
 /* Each step is taken for all the lanes, so that the loads overlap and none waits for its index. */
 M4_Q15_INLINE void m4_q15_bases(const uint32_t *distance, uint32_t *value)
 {
-    M4_Q15_UNROLL(4)
-    for (unsigned lane = 0u; lane < M4_Q15_LANES; lane++) {
-        value[lane] = distance[lane];
-    }
     __asm__(".balign 4\n\t"
             "usat %[t0], #20, %[t0], asr #9\n\t"         /* t: below 16, with 16 fraction bits */
             "ubfx r6, %[t0], #12, #4\n\t"                /* the top of the fraction is the index */
@@ -296,9 +279,10 @@ M4_Q15_INLINE void m4_q15_bases(const uint32_t *distance, uint32_t *value)
             "smlabb lr, lr, %[t3], lr\n\t"
             "lsr.w %[t3], %[t3], #16\n\t"
             "lsr.w %[t3], lr, %[t3]"
-            : [t0] "+r"(value[0]), [t1] "+r"(value[1]), [t2] "+r"(value[2]),
-              [t3] "+r"(value[3])
-            : [table] "r"(m4_q15_exp_table)
+            : [t0] "=r"(value[0]), [t1] "=r"(value[1]), [t2] "=r"(value[2]),
+              [t3] "=r"(value[3])
+            : "0"(distance[0]), "1"(distance[1]), "2"(distance[2]), "3"(distance[3]),
+              [table] "r"(m4_q15_exp_table)
             : "r6", "r8", "r12", "lr", "memory");
 }
 
@@ -329,49 +313,6 @@ M4_Q15_INLINE uint32_t m4_q15_product(int16_t a, int16_t b)
     return (uint32_t)product;
 }
 
-#define M4_Q15_N_PAIRS 2u /* of axes */
-typedef struct {
-    int16_t pair[M4_Q15_N_PAIRS][2];
-    uint32_t norm; /* |z|^2 / 2 */
-} m4_q15_point_t;
-
-M4_Q15_INLINE void m4_q15_locate(const int32_t *z, m4_q15_point_t *point)
-{
-    uint32_t squares = 1u; /* so that halving rounds up */
-    point->pair[0][0] = (int16_t)z[0];
-    point->pair[0][1] = (int16_t)z[1];
-    squares += m4_q15_product(point->pair[0][0], point->pair[0][0]);
-    squares += m4_q15_product(point->pair[0][1], point->pair[0][1]);
-    point->pair[1][0] = (int16_t)z[2];
-    point->pair[1][1] = 0;
-    squares += m4_q15_product(point->pair[1][0], point->pair[1][0]);
-    point->norm = squares >> 1;
-}
-
-/* |z - c|^2 / 2 for each lane, as |z|^2 / 2 + |c|^2 / 2 - z.c: in integers nothing cancels, and
- * what wraps on the way comes back. Returns the place after the centres. */
-M4_Q15_INLINE const uint32_t *m4_q15_distances(const uint32_t *tile, const m4_q15_point_t *point,
-                                               uint32_t *distance)
-{
-    const uint32_t *row = tile;
-    M4_Q15_UNROLL(4)
-    for (unsigned lane = 0u; lane < M4_Q15_LANES; lane++) {
-        distance[lane] = point->norm + row[lane];
-    }
-    row = &row[M4_Q15_LANES];
-    M4_Q15_UNROLL(2)
-    for (unsigned i = 0u; i < M4_Q15_N_PAIRS; i++) {
-        M4_Q15_UNROLL(4)
-        for (unsigned lane = 0u; lane < M4_Q15_LANES; lane++) {
-            const uint32_t word = row[lane];
-            distance[lane] += m4_q15_product((int16_t)word, point->pair[i][0]);
-            distance[lane] += m4_q15_product((int16_t)(word >> 16), point->pair[i][1]);
-        }
-        row = &row[M4_Q15_LANES];
-    }
-    return row;
-}
-
 /* 32700 * 2^-t in the upper half, where a distance is t with 25 fraction bits. */
 M4_Q15_INLINE uint32_t m4_q15_basis(uint32_t distance)
 {
@@ -386,57 +327,52 @@ M4_Q15_INLINE uint32_t m4_q15_basis(uint32_t distance)
     return value;
 }
 
-M4_Q15_INLINE void m4_q15_bases(const uint32_t *distance, uint32_t *value)
-{
-    M4_Q15_UNROLL(4)
-    for (unsigned lane = 0u; lane < M4_Q15_LANES; lane++) {
-        value[lane] = m4_q15_basis(distance[lane]);
-    }
-}
-
-/* Adds each lane's value times its weight to each total. Returns the place after the weights. */
-M4_Q15_INLINE const uint32_t *m4_q15_accumulate(const uint32_t *weights, const uint32_t *value,
-                                                uint32_t *totals)
-{
-    const uint32_t *row = weights;
-    int16_t upper[M4_Q15_LANES];
-    M4_Q15_UNROLL(4)
-    for (unsigned lane = 0u; lane < M4_Q15_LANES; lane++) {
-        upper[lane] = (int16_t)(value[lane] >> 16);
-    }
-    uint32_t sum = totals[0];
-    M4_Q15_UNROLL(4)
-    for (unsigned lane = 0u; lane < M4_Q15_LANES; lane++) {
-        const uint32_t word = row[lane / 2u];
-        const int16_t weight = (int16_t)(((lane % 2u) == 0u) ? word : (word >> 16));
-        sum += m4_q15_product(weight, upper[lane]);
-    }
-    totals[0] = sum;
-    row = &row[2];
-    return row;
-}
-
 #endif
 
 /* ---- The formula ----------------------------------------------------------------------------- */
 
-/* sum = bias + the total over all centres of weight * basis(distance).
+/* sum = bias + the total over all centres of weight * basis(distance from z).
  * A total may wrap on the way, and is proved to fit when it is done. */
-M4_Q15_INLINE void m4_q15_evaluate(const m4_q15_params_t *params, const int32_t *x, int32_t *sums)
+M4_Q15_INLINE void m4_q15_evaluate(const int32_t *z, int32_t *sums)
 {
     uint32_t totals[M4_Q15_N_SUMS];
-    const int32_t *const z = x;
+    totals[0] = m4_q15_starts[0];
+#if defined(M4_Q15_USE_DSP)
     m4_q15_point_t point;
     m4_q15_locate(z, &point);
-    totals[0] = params->starts[0];
-    const uint32_t *row = params->tiles;
+    const uint32_t *row = m4_q15_tiles;
     do {
         uint32_t distance[M4_Q15_LANES];
         uint32_t value[M4_Q15_LANES];
         row = m4_q15_distances(row, &point, distance);
         m4_q15_bases(distance, value);
         row = m4_q15_accumulate(row, value, totals);
-    } while (row != &params->tiles[M4_Q15_N_TILES * M4_Q15_TILE_WORDS]);
+    } while (row != &m4_q15_tiles[M4_Q15_N_TILES * M4_Q15_TILE_WORDS]);
+#else /* portable */
+    uint32_t squares = 1u; /* so that halving rounds up */
+    M4_Q15_UNROLL(3)
+    for (unsigned axis = 0u; axis < M4_Q15_N_AXES; axis++) {
+        squares += m4_q15_product((int16_t)z[axis], (int16_t)z[axis]);
+    }
+    const uint32_t *tile = m4_q15_tiles;
+    do {
+        M4_Q15_UNROLL(4)
+        for (unsigned lane = 0u; lane < M4_Q15_LANES; lane++) {
+            /* |z - c|^2 / 2, as |z|^2 / 2 + |c|^2 / 2 - z.c, which is exact in integers. */
+            uint32_t distance = (squares >> 1) + tile[lane];
+            uint32_t word = tile[4u + lane];
+            distance += m4_q15_product((int16_t)word, (int16_t)z[0]);
+            distance += m4_q15_product((int16_t)(word >> 16), (int16_t)z[1]);
+            word = tile[8u + lane];
+            distance += m4_q15_product((int16_t)word, (int16_t)z[2]);
+            const int16_t value = (int16_t)(m4_q15_basis(distance) >> 16);
+            word = tile[12u + (lane / 2u)];
+            const int16_t weight = (int16_t)(((lane % 2u) == 0u) ? word : (word >> 16));
+            totals[0] += m4_q15_product(weight, value);
+        }
+        tile = &tile[M4_Q15_TILE_WORDS];
+    } while (tile != &m4_q15_tiles[M4_Q15_N_TILES * M4_Q15_TILE_WORDS]);
+#endif
     sums[0] = (int32_t)totals[0];
 }
 
@@ -455,21 +391,19 @@ M4_Q15_INLINE int32_t m4_q15_held(const m4_q15_outputs_t *row, int32_t sum, int 
     return held;
 }
 
-M4_Q15_INLINE int m4_q15_write(const m4_q15_params_t *params, const int32_t *sums,
-                               int input_status, float *output)
+M4_Q15_INLINE int m4_q15_write(const int32_t *sums, int input_status, float *output)
 {
     int status = input_status;
-    const m4_q15_outputs_t *const row = &params->outputs[0];
+    const m4_q15_outputs_t *const row = &m4_q15_outputs[0];
     const int32_t sum = m4_q15_held(row, sums[0], &status);
     output[0] = ((float)sum * row->step) + row->offset;
     return status;
 }
 
-M4_Q15_INLINE int m4_q15_write_fixed(const m4_q15_params_t *params, const int32_t *sums,
-                                     int input_status, int32_t *output)
+M4_Q15_INLINE int m4_q15_write_fixed(const int32_t *sums, int input_status, int32_t *output)
 {
     int status = input_status;
-    const m4_q15_outputs_t *const row = &params->outputs[0];
+    const m4_q15_outputs_t *const row = &m4_q15_outputs[0];
     const int32_t sum = m4_q15_held(row, sums[0], &status);
     output[0] = (int32_t)((uint32_t)(sum >> row->right) + row->base);
     return status;
@@ -481,22 +415,22 @@ int m4_q15_predict(const float *input, float *output)
 {
     int32_t x[M4_Q15_N_USED];
     int32_t sums[M4_Q15_N_SUMS];
-    const int status = m4_q15_read(&m4_q15_params, input, x);
+    const int status = m4_q15_read(input, x);
     if (status == M4_Q15_INVALID_INPUT) {
         output[0] = 0.0f;
         return status;
     }
-    m4_q15_evaluate(&m4_q15_params, x, sums);
-    return m4_q15_write(&m4_q15_params, sums, status, output);
+    m4_q15_evaluate(x, sums);
+    return m4_q15_write(sums, status, output);
 }
 
 int m4_q15_predict_fixed(const int32_t *input, int32_t *output)
 {
     int32_t x[M4_Q15_N_USED];
     int32_t sums[M4_Q15_N_SUMS];
-    const int status = m4_q15_read_fixed(&m4_q15_params, input, x);
-    m4_q15_evaluate(&m4_q15_params, x, sums);
-    return m4_q15_write_fixed(&m4_q15_params, sums, status, output);
+    const int status = m4_q15_read_fixed(input, x);
+    m4_q15_evaluate(x, sums);
+    return m4_q15_write_fixed(sums, status, output);
 }
 
 /* For rbfgen, which reads this to keep the interface when the model is exported again:

@@ -48,15 +48,15 @@
 #error "This chip would copy the tables to RAM. Export again with --target generic."
 #endif
 
-/* C leaves these to the compiler: float has 32 bits (it must be IEEE 754), conversion to int32_t
- * wraps, and >> keeps the sign. On a compiler that differs, this array has a negative size. */
+/* The build stops here unless float has 32 bits (it must be IEEE 754), conversion to int32_t
+ * wraps, and >> keeps the sign. C leaves those three to the compiler. */
 typedef char m4f_float32_assumptions_hold[
     ((sizeof(float) == sizeof(uint32_t)) && (((int32_t)0xFFFFFFFCu >> 1) == -2)) ? 1 : -1];
 
 /* ---- Parameters ------------------------------------------------------------------------------ */
 
 #define M4F_FLOAT32_N_SUMS 1u
-#define M4F_FLOAT32_N_USED 3u /* inputs */
+#define M4F_FLOAT32_N_USED 3u /* the inputs that the model depends on */
 #define M4F_FLOAT32_N_AXES 3u
 #define M4F_FLOAT32_LANES 2u /* centres in a tile, which are computed side by side */
 #define M4F_FLOAT32_N_TILES 6u
@@ -116,18 +116,6 @@ static const m4f_float32_outputs_t m4f_float32_outputs[1] = {
     {-1.0153399f, 3.8590672f}, /* "flow": -1.01534 to 3.85907 */
 };
 
-/* The stages take their numbers from here. It holds pointers so that the linker can drop a table
- * that the compiler has folded into the code, or that only an uncalled function reads. */
-typedef struct {
-    const m4f_float32_inputs_t *inputs;
-    const float *tiles;
-    const float *starts;
-    const m4f_float32_outputs_t *outputs;
-} m4f_float32_params_t;
-static const m4f_float32_params_t m4f_float32_params = {
-    m4f_float32_inputs, m4f_float32_tiles, m4f_float32_starts, m4f_float32_outputs,
-};
-
 /* ---- Inputs ---------------------------------------------------------------------------------- */
 
 typedef union {
@@ -135,8 +123,8 @@ typedef union {
     uint32_t bits;
 } m4f_float32_float_t;
 
-/* From a float's bits to a signed integer that rises with the float, and back. NaN lies beyond
- * both infinities. Checks made on a rank survive -ffast-math, and need no FPU. */
+/* A float's rank is a signed integer that rises with it; NaN lies beyond both infinities. Checks
+ * on ranks need no FPU and survive -ffast-math. This turns bits into a rank, or a rank back. */
 M4F_FLOAT32_INLINE uint32_t m4f_float32_rank(uint32_t bits)
 {
     return bits ^ ((0u - (bits >> 31)) >> 1);
@@ -157,22 +145,21 @@ M4F_FLOAT32_INLINE float m4f_float32_from_bits(uint32_t bits)
 }
 
 /* Checks the inputs that are used, holds each within its range, and scales them into x. */
-M4F_FLOAT32_INLINE int m4f_float32_read(const m4f_float32_params_t *params, const float *input,
-                                        float *x)
+M4F_FLOAT32_INLINE int m4f_float32_read(const float *input, float *x)
 {
     int status = M4F_FLOAT32_OK;
     M4F_FLOAT32_UNROLL(3)
     for (unsigned i = 0u; i < M4F_FLOAT32_N_USED; i++) {
-        const m4f_float32_inputs_t *const row = &params->inputs[i];
-        m4f_float32_float_t given;
-        given.value = input[i];
+        const m4f_float32_inputs_t *const row = &m4f_float32_inputs[i];
+        m4f_float32_float_t given = {input[i]};
         const uint32_t rank = m4f_float32_rank(given.bits);
         if (M4F_FLOAT32_RARELY((rank - row->low_rank) > row->ranks)) {
             if ((given.bits << 1) >= 0xFF000000u) { /* NaN or infinity */
                 return M4F_FLOAT32_INVALID_INPUT;
             }
             const uint32_t low = row->low_rank;
-            given.bits = m4f_float32_rank(((int32_t)rank < (int32_t)low) ? low : (low + row->ranks));
+            given.bits = m4f_float32_rank(((int32_t)rank < (int32_t)low) ?
+                low : (low + row->ranks));
             status = M4F_FLOAT32_OUT_OF_RANGE;
         }
         x[i] = (given.value - row->offset) * row->scale;
@@ -409,26 +396,24 @@ M4F_FLOAT32_INLINE const float *m4f_float32_accumulate(const float *weights, con
 
 /* ---- The formula ----------------------------------------------------------------------------- */
 
-/* sum = bias + the total over all centres of weight * basis(distance) */
-M4F_FLOAT32_INLINE void m4f_float32_evaluate(const m4f_float32_params_t *params, const float *x,
-                                             float *sums)
+/* sum = bias + the total over all centres of weight * basis(distance from z) */
+M4F_FLOAT32_INLINE void m4f_float32_evaluate(const float *z, float *sums)
 {
     float totals[M4F_FLOAT32_N_SUMS];
-    const float *const z = x;
     m4f_float32_point_t point;
     m4f_float32_locate(z, &point);
     totals[0] = 0.0f;
-    const float *row = params->tiles;
+    const float *row = m4f_float32_tiles;
     do {
         float distance[M4F_FLOAT32_LANES];
         float value[M4F_FLOAT32_LANES];
         row = m4f_float32_distances(row, &point, distance);
         m4f_float32_bases(distance, value);
         row = m4f_float32_accumulate(row, value, totals);
-    } while (row != &params->tiles[M4F_FLOAT32_N_TILES * M4F_FLOAT32_TILE_WORDS]);
+    } while (row != &m4f_float32_tiles[M4F_FLOAT32_N_TILES * M4F_FLOAT32_TILE_WORDS]);
     const float factor = m4f_float32_basis(point.norm);
     totals[0] = m4f_float32_product(totals[0], factor);
-    sums[0] = totals[0] + params->starts[0];
+    sums[0] = totals[0] + m4f_float32_starts[0];
 }
 
 /* ---- Outputs --------------------------------------------------------------------------------- */
@@ -446,11 +431,10 @@ M4F_FLOAT32_INLINE float m4f_float32_held(const m4f_float32_outputs_t *row, floa
     return held;
 }
 
-M4F_FLOAT32_INLINE int m4f_float32_write(const m4f_float32_params_t *params, const float *sums,
-                                         int input_status, float *output)
+M4F_FLOAT32_INLINE int m4f_float32_write(const float *sums, int input_status, float *output)
 {
     int status = input_status;
-    const m4f_float32_outputs_t *const row = &params->outputs[0];
+    const m4f_float32_outputs_t *const row = &m4f_float32_outputs[0];
     const float sum = m4f_float32_held(row, sums[0], &status);
     output[0] = sum;
     return status;
@@ -462,13 +446,13 @@ int m4f_float32_predict(const float *input, float *output)
 {
     float x[M4F_FLOAT32_N_USED];
     float sums[M4F_FLOAT32_N_SUMS];
-    const int status = m4f_float32_read(&m4f_float32_params, input, x);
+    const int status = m4f_float32_read(input, x);
     if (status == M4F_FLOAT32_INVALID_INPUT) {
         output[0] = 0.0f;
         return status;
     }
-    m4f_float32_evaluate(&m4f_float32_params, x, sums);
-    return m4f_float32_write(&m4f_float32_params, sums, status, output);
+    m4f_float32_evaluate(x, sums);
+    return m4f_float32_write(sums, status, output);
 }
 
 /* For rbfgen, which reads this to keep the interface when the model is exported again:
