@@ -11,6 +11,7 @@ _COMMENT_OR_STRING = r'/\*.*?\*/|"(?:\\.|[^"\\\n])*"'
 _SIZE_MACRO = re.compile(r"^#define (\w+) \d+u( /\*.*\*/)?\n", re.MULTILINE)
 _SIGNATURE = re.compile(r"(\w[\w *]*\()([\w *,]+)(\);?)")
 _PLACED_TABLE = re.compile(r'(static const .*) (\w+_TABLE\("\w+"\) = \{)')
+_PROSE = re.compile(r" *(\* |/\*(?!.*\*/))")  # part of a longer comment, which its author laid out
 _REMARK = re.compile(r"( *)(.*?) */\* (.*) \*/")
 # A line may end after any of these. Those that bind most loosely come first.
 _BREAKS = (";", ",", " ?", " :", " ||", " &&", " |", " ^", " &", " >", " <", " +", " -", " *", " =")
@@ -58,7 +59,7 @@ def _replace(pattern: str, replacement: str, code: str) -> str:
 
 
 def _wrapped(line: str) -> Iterator[str]:
-    if len(line) <= LINE_LENGTH or line.lstrip().startswith("* ") or line.endswith("\\"):
+    if len(line) <= LINE_LENGTH or _PROSE.match(line) or line.endswith("\\"):
         yield line
     elif table := _PLACED_TABLE.fullmatch(line):
         yield from (table[1], " " * _INDENT + table[2])
@@ -85,12 +86,12 @@ def _broken(line: str, width: int) -> Iterator[str]:
     code = re.sub(_COMMENT_OR_STRING, lambda found: "_" * len(found[0]), line)
     while len(line) > width and (end := _best_break(code[: width + 1], len(margin))):
         yield line[:end]
-        line, code = margin + line[end + 1 :], margin + code[end + 1 :]
+        line, code = margin + line[end:].lstrip(), margin + code[end:].lstrip()
     yield line
 
 
 def _best_break(code: str, margin: int) -> int | None:
-    """The space that lies within the fewest brackets, after the loosest operator."""
+    """After the loosest operator within the fewest brackets, or else where a call opens."""
 
     def badness(place: tuple[int, int]) -> tuple[bool, int, int, int]:
         looseness, end = place
@@ -103,4 +104,7 @@ def _best_break(code: str, margin: int) -> int | None:
         for found in re.finditer(re.escape(f"{operator} "), code)
         if found.start() > margin
     ]
-    return min(places, key=badness)[1] if places else None
+    if places:
+        return min(places, key=badness)[1]
+    call = re.search(r"\w\(", code[:-1])
+    return call.end() if call else None

@@ -129,7 +129,7 @@ def centers_context(program: Program, path: PathView, target: Target) -> dict[st
         "activation": body.activation,
         "uses_libm": body.activation.method == "libm",
         "weighs_tiles": True,
-        "suits_direct": _suits_direct(program, layer) and not novelty and "helium" not in kernels,
+        "suits_direct": _suits_direct(program, layer) and "helium" not in kernels,
         "has_linear": body.linear is not None,
         "groups": body.tiling.groups,
         "lanes": lanes,

@@ -243,7 +243,8 @@ M3_Q31_INLINE int32_t m3_q31_basis(uint64_t distance)
         const int32_t entry = m3_q31_exp_table[(t >> 20) & 63u];
         const uint32_t rest = t & 0x000FFFFFu;
         const uint32_t slope = 744254876u - (((rest >> 4) * 15665u) >> 8);
-        const int32_t fall = m3_q31_high(m3_q31_small_product((int32_t)(rest << 8), (int32_t)slope));
+        const int32_t fall = m3_q31_high(m3_q31_small_product((int32_t)(rest << 8),
+            (int32_t)slope));
         value = (entry - m3_q31_high(m3_q31_small_product(entry, fall))) >> (t >> 26);
     }
     return value;
