@@ -42,7 +42,9 @@ def test_a_column_named_like_the_code_stays_as_it_is():
 
 
 @settings(max_examples=50)
-@given(st.lists(st.sampled_from(["a +", "f(b,", "c) *", '"d, e + f"', "/* g, h */ i ="]), max_size=60))
+@given(
+    st.lists(st.sampled_from(["a +", "f(b,", "c) *", '"d, e + f"', "/* g, h */ i ="]), max_size=60)
+)
 def test_breaking_a_line_changes_only_its_spaces(parts):
     line = f"    x = {' '.join(parts)} y;"
     wrapped = wrap_lines(line)
