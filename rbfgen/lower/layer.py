@@ -143,7 +143,7 @@ class ChipLayer:
 
 
 def describe_centers(layer: Layer) -> list[str]:
-    """Each centre's place and width in the user's units, along the first few inputs that it uses."""
+    """Each centre's place and width in the user's units, along its first few inputs."""
 
     def listed(values: Array, digits: int) -> str:
         shown = (f"{value + 0.0:.{digits}g}" for value in values[:_MAX_DESCRIBED_INPUTS])

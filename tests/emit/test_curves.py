@@ -15,8 +15,9 @@ from rbfgen.model.curve import Curve
 from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.verify import fresh_subject, verify
 from tests.emit.built import PRECISIONS, assert_agrees, build
+from tests.emit.sanitised import run_sanitised
 from tests.lower.test_bound import lower_fixed, worst_found
-from tests.support import LAYOUTS, curved, random_network, rbfgen_cli
+from tests.support import LAYOUTS, curved, pruned, random_network, rbfgen_cli
 
 
 def over_decades(low=1e-3, high=1e4):
@@ -101,6 +102,14 @@ def test_seven_decades_keep_their_relative_accuracy(precision, error):
         exact = network.scores(whole / 1e5) * 1e6
         outputs = firmware.call("model_predict_fixed", whole, 1).outputs
         assert (np.abs(outputs - exact) <= error * exact + 1).all()
+
+
+@pytest.mark.parametrize("cubic", [False, True])
+@pytest.mark.parametrize("precision", ["q15", "q31"])
+def test_no_input_reaches_undefined_behaviour(precision, cubic):
+    network, X = random_network(12, 6, 2, layout="per_input")
+    network = curved(pruned(network, X, 0.1), X, inputs=range(6), outputs=(0,), cubic=cubic)
+    run_sanitised(network, precision)
 
 
 def test_a_curve_in_tiny_units_does_not_overflow_a_float():

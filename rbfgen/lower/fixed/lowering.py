@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from rbfgen.lower.fixed.format import FixedFormat
 
 _COMMON_UNIT_ERROR = 5e-4  # of an output's range: a tenth of the default tolerance
+# A score's error counts only where it changes a label, so a classifier takes an exp table of a
+# quarter of the size, which errs 16 times as much.
+_SCORE_LEEWAY = 16
 
 
 def lower_fixed(format: "FixedFormat", whole: Request) -> Program:
@@ -54,7 +57,8 @@ def lower_fixed(format: "FixedFormat", whole: Request) -> Program:
         format, geometry, input_scales, request.choices, _enough_steps(geometry, sizes)
     )
     boxes = partition(geometry, sizes.max(axis=1))
-    exponential = format.exponential(layer.distances.unit, boxes, sizes, request.choices)
+    leeway = _SCORE_LEEWAY if head.sums_share_scale else 1
+    exponential = format.exponential(layer.distances.unit, boxes, sizes / leeway, request.choices)
     cost = format.tile_cost(layer.distances, network.weights.shape[1])
     tiling = _tile(format, request, layer, cost, probes, judged_by, z_error)
 
