@@ -150,7 +150,7 @@ def test_a_threshold_between_two_whole_inputs_falls_on_the_right_side():
 def test_the_features_go_through_the_curves(precision, features, outputs):
     network, X = random_network(3, 6, 2, layout="per_input")
     network = curved(network, X, inputs=(0, 1), outputs=outputs, cubic=bool(outputs))
-    novelty = replace(fit_novelty_layer(X), curves=network.layer.curves)
+    novelty = fit_novelty_layer(X)
     options = ExportOptions("host", precision, features=features, grow=2 * ("t,l" in features))
     assert not verify(fresh_subject(replace(network, novelty_layer=novelty), options)).failures
 
