@@ -1,6 +1,7 @@
 """--max-error and --monotone hold in the C, and columns may span decades."""
 
 import math
+import runpy
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 
 import rbfgen
 from rbfgen import RBFRegressor
-from tests.support import need, rbfgen_cli
+from tests.support import ROOT, need, rbfgen_cli
 
 
 def in_c(network, X):
@@ -49,6 +50,15 @@ def test_a_rig_may_set_the_output_and_read_an_input():
     network = RBFRegressor(max_error=0.25).fit(*sweep(11, 8)).network_
     between, pressure = sweep(101, 50)
     assert np.abs(in_c(network, between) - pressure).max() <= 0.25
+
+
+def test_noise_on_a_sweep_does_not_stop_a_monotone_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(ROOT / "examples/make_pressure_table.py")
+    table = pd.read_csv("pressure.csv")
+    X, pressure = table.iloc[:, :2], table.iloc[:, 2]
+    network = RBFRegressor(max_error=0.25, monotone={"counts": "up"}).fit(X, pressure).network_
+    assert np.abs(in_c(network, X) - pressure).max() <= 0.25
 
 
 def test_noise_that_forbids_the_limit_is_named_with_its_rows(tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import qmc
 
-from rbfgen.arrays import Bools, Floats, Ints
+from rbfgen.arrays import Floats, Ints
 from rbfgen.model.typical import rows_between
 from rbfgen.train.dataset import Dataset, Fold, split
 from rbfgen.train.exact.gaussians import Gaussians, Points, refine
@@ -20,6 +20,7 @@ from rbfgen.train.trials import Validated
 Allowances = Callable[[Floats], Floats]
 
 _GUIDE_POINTS = (0, 512, 2048, 8192)  # by the number of inputs; the last holds for more
+_BISECTIONS = 10
 _MAX_ROWS = 20_000
 _MIN_ROOM = 0.5  # of an allowance, left for the network where the guide itself is in doubt
 
@@ -99,10 +100,9 @@ def goal_of_guide(
 
     def draw() -> Points:
         inputs = _spread(real.inputs, fills_box, rng)
-        targets = guide.function(inputs)
         if len(axes) > 1:
-            reached = _within_sweep(problem, targets)
-            inputs, targets = inputs[reached], targets[reached]
+            inputs = _within_sweep(problem, guide, inputs)
+        targets = guide.function(inputs)
         allowances = between(targets)
         if exact_rows and guide.interpolates:
             left = allowances**2 - doubts[nearest_row(inputs)[1]] ** 2
@@ -123,12 +123,22 @@ def guide_errors(problem: Problem, guide: Guide) -> Floats:
     return errors / 2 if guide.interpolates and problem.hold_out.kind == "levels" else errors
 
 
-def _within_sweep(problem: Problem, targets: Floats) -> Bools:
-    """Where a rig set an output and read an input, it never reached some corners of the box."""
+def _within_sweep(problem: Problem, guide: Guide, inputs: Floats) -> Floats:
+    """Where a rig set an output and read an input, it never reached some corners of the box.
+    Points there move inwards to the edge of the sweep, where the error of a fit is largest."""
     n_inputs = len(problem.inputs)
     swept = [column - n_inputs for column in problem.hold_out.design.grid if column >= n_inputs]
-    values, levels = targets[:, swept], problem.rows.targets[:, swept]
-    return np.asarray(((values >= levels.min(axis=0)) & (values <= levels.max(axis=0))).all(axis=1))
+    if not swept:
+        return inputs
+    levels = problem.rows.targets[:, swept]
+    middle = problem.rows.inputs[:, guide.axes].mean(axis=0)
+    reach = np.zeros((len(inputs), 1))  # the share of the way out to each point, by bisection
+    for step in 0.5 ** np.arange(_BISECTIONS):
+        tried = np.minimum(reach + step, 1)
+        values = guide.function(middle + tried * (inputs - middle))[:, swept]
+        inside = (values >= levels.min(axis=0)) & (values <= levels.max(axis=0))
+        reach = np.where(inside.all(axis=1, keepdims=True), tried, reach)
+    return np.asarray(middle + reach * (inputs - middle))
 
 
 def _spread(inputs: Floats, fills_box: bool, rng: np.random.Generator) -> Floats:
