@@ -7,6 +7,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
+from rbfgen.cli import main
 from rbfgen.cli.option_groups import UNGROUPED, GroupedCommand
 from tests.support import rbfgen_cli
 
@@ -18,6 +19,13 @@ def test_every_option_is_in_a_group(name):
     text = rbfgen_cli(name, "--help").stdout
     assert "Main options:" in text
     assert not text.partition(UNGROUPED)[2], "add these to rbfgen/cli/option_groups.py"
+
+
+@each_command
+def test_the_groups_name_only_options_that_exist(name):
+    command = main.get_command(None, name)
+    flags = {flag for option in command.params for flag in option.opts} | {"--help"}
+    assert set(" ".join(command.groups.values()).split()) <= flags
 
 
 def test_an_option_in_no_group_still_shows():

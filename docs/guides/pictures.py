@@ -37,7 +37,8 @@ def calibrate(figure: Figure) -> None:
     X, pressure = table[:, :2], table[:, 2]
     terms = np.column_stack([X, np.ones(len(X))])
     linear = terms @ np.linalg.lstsq(terms, pressure)[0]
-    from_c = rbfgen.compile(rbfgen.load("pressure.json")).predict(X).ravel()
+    compiled = rbfgen.compile(rbfgen.load("pressure.json"), scales={"temperature (degC)": 100})
+    from_c = compiled.predict(X).ravel()
     left, right = figure.subplots(1, 2)
     for axes, estimate, color in ((left, linear, GREY), (right, from_c, BLUE)):
         errors = (estimate - pressure).reshape(len(set(X[:, 1])), -1)

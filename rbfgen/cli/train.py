@@ -60,7 +60,8 @@ class _Word(click.Choice[str]):
     "--false-alarms",
     type=float,
     metavar="SHARE",
-    help="Of normal rows: for an anomaly model (default 0.01), or the rarer of two classes.",
+    help="The share of normal rows that may be flagged: by an anomaly model (default 0.01), or "
+    "as the rarer of two classes.",
 )
 @click.option("--weight", metavar="COL", help="The column that says how much each row counts.")
 @click.option("--balanced", is_flag=True, help="Count every class the same, however rare.")
@@ -94,7 +95,7 @@ class _Word(click.Choice[str]):
     "--max-error",
     multiple=True,
     metavar="[COL=]E",
-    help="The cheapest C that is never further off than E, or than a share such as 0.5%.",
+    help="Find the cheapest C within this error: in the output's units, or such as 0.5%.",
 )
 @click.option(
     "--monotone",
@@ -144,12 +145,18 @@ class _Word(click.Choice[str]):
     default=True,
     help="Drop inputs that do not matter. The default, except with --lags.",
 )
-@click.option("--linear/--no-linear", default=None, help="Add a linear term, as --lags does.")
+@click.option("--linear/--no-linear", default=None, help="Add a linear term to the centres' sum.")
 @click.option(
     "--curves/--no-curves", default=True, help="Let a column have a curve, such as a logarithm."
 )
 @click.option("--projection", type=_Word("projection"), help="Map wide inputs to fewer axes.")
-@click.option("--axes", "n_axes", type=NumberOr(int, "auto"), default="auto", help="How many.")
+@click.option(
+    "--axes",
+    "n_axes",
+    type=NumberOr(int, "auto"),
+    default="auto",
+    help="How many axes --projection gives.",
+)
 @table_options
 @json_option
 def command(
