@@ -1,86 +1,166 @@
-"""What the novelty measure flags, beside the distance to a trained network's nearest centre.
+"""What novelty flags, and what five taught rows do, on public tables.
 
-python benchmarks/novelty.py DATA_FOLDER
+python benchmarks/novelty.py DATA_FOLDER SIGNALS_FOLDER
 """
 
 import argparse
 import json
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from public_sets import M0, M4F, print_rows
 
 import rbfgen
-from rbfgen.arrays import Array, Floats
+from rbfgen.arrays import Array, Floats, Ints
+from rbfgen.emit import ExportOptions, generate
 from rbfgen.model import Network
+from rbfgen.model.novelty import fit_novelty_layer
+from rbfgen.run import Firmware
+from rbfgen.run.cost import static_cost
 
-CENTERS = 16
-BOX_POINTS = 200_000
-BASELINE_QUANTILE = 0.99
-
-
-def read(path: Path, targets: list[str]) -> tuple[Floats, Array]:
-    table = pd.read_csv(path)
-    return table.drop(columns=targets).to_numpy(float), table[targets].to_numpy().squeeze()
-
-
-def train(X: Floats, y: Array, task: str) -> Network:
-    kind = rbfgen.RBFClassifier if task == "classification" else rbfgen.RBFRegressor
-    network: Network = kind(CENTERS, n_init=1, random_state=0).fit(X, y).network_
-    return network
-
-
-def flagger(network: Network, X: Floats) -> Callable[[Floats], Floats]:
-    """The shares of some rows that novelty and the nearest-centre baseline flag."""
-
-    def nearest(rows: Floats) -> Floats:
-        layer = network.layer
-        return np.asarray(layer.squared_distances(layer.transform(rows)).min(axis=1))
-
-    threshold = np.quantile(nearest(X), BASELINE_QUANTILE)
-    return lambda rows: np.mean([network.novelty(rows) > 1, nearest(rows) > threshold], axis=1)
+CENTERS = 8
+BOX_POINTS = 20_000
+N_TAUGHT, N_DRAWS = 5, 20
+RESET, CLASSIFY = -2, -1  # commands of the device; any other teaches that class
+DEVICE = """
+#include "model.h"
+static model_state_t state;
+int device(const {word} *in, {word} *out)
+{{
+    const int command = (int)in[MODEL_N_INPUTS];
+    (void)out;
+    if (command == -2) {{ model_reset(&state); return 0; }}
+    if (command == -1) {{ return model_classify_learned{suffix}(&state, in); }}
+    return model_teach{suffix}(&state, in, command);
+}}
+"""
 
 
-def cell(shares: Floats) -> str:
-    return f"{100 * shares[0]:.1f} ({100 * shares[1]:.1f})"
+@dataclass(frozen=True)
+class Split:
+    X: Floats
+    y: Array
+    X_test: Floats
+    y_test: Array
+
+    @classmethod
+    def read(cls, folder: Path, name: str, targets: list[str]) -> "Split":
+        train, test = (pd.read_csv(folder / f"{name}.{part}.csv") for part in ("train", "test"))
+        X, X_test = (table.drop(columns=targets).to_numpy(float) for table in (train, test))
+        return cls(X, train[targets[0]].to_numpy(), X_test, test[targets[0]].to_numpy())
+
+    def without(self, *labels: str) -> Network:
+        kept = ~np.isin(self.y, labels)
+        estimator = rbfgen.RBFClassifier(CENTERS, n_init=1).fit(self.X[kept], self.y[kept])
+        network: Network = estimator.network_
+        return network
 
 
-def measure(folder: Path, name: str, entry: dict[str, Any]) -> list[str]:
-    """Print one row of the table, and return the notes that go under it."""
-    X, y = read(folder / f"{name}.train.csv", entry["targets"])
-    X_test, y_test = read(folder / f"{name}.test.csv", entry["targets"])
-    network = train(X, y, entry["task"])
-    flagged = flagger(network, X)
-    box = np.random.default_rng(0).uniform(X.min(axis=0), X.max(axis=0), (BOX_POINTS, X.shape[1]))
-    notes, left_out = [], ""
-    if name == "concrete" and len(negative := box[network.predict(box) < 0]):
-        notes.append(
-            f"concrete: {len(negative)} of {BOX_POINTS} box points get a negative strength; "
-            f"flagged: {cell(flagged(negative))}"
-        )
-    if network.classes and network.n_outputs > 2:  # one class alone trains no classifier
-        caught = {}
-        for label in network.classes.labels:
-            kept = y != label
-            without = flagger(train(X[kept], y[kept], entry["task"]), X[kept])
-            caught[label] = without(X_test[y_test == label])
-        left_out = cell(np.mean(list(caught.values()), axis=0))
-        notes.append(f"{name}: " + ", ".join(f"{k}: {cell(v)}" for k, v in caught.items()))
-    print(f"| {name} | {cell(flagged(X_test))} | {cell(flagged(box))} | {left_out} |", flush=True)
-    return notes
+def percent(*shares: float) -> list[str]:
+    return [f"{100 * share:.1f}" for share in shares]
+
+
+def caught(known: Floats, unseen: Floats) -> list[float]:
+    """Of the unseen class where 5 % of known rows are rejected; then of both, at the default."""
+    return [(unseen > np.quantile(known, 0.95)).mean(), (unseen > 1).mean(), (known > 1).mean()]
+
+
+def table_row(split: Split, classify: bool) -> list[str]:
+    """Novelty does not depend on the network, so none is trained."""
+    labels = np.unique(split.y, return_inverse=True)[1] * classify
+    cover = fit_novelty_layer(split.X, labels=labels)
+    box = np.random.default_rng(0).uniform(
+        split.X.min(axis=0), split.X.max(axis=0), (BOX_POINTS, split.X.shape[1])
+    )
+    cells = percent(*((cover.nearest(rows).scores > 1).mean() for rows in (split.X_test, box)))
+    if labels.max() < 2:
+        return [*cells, "", ""]
+    shares = []
+    for label in np.unique(split.y):
+        kept, is_unseen = split.y != label, split.y_test == label
+        scores = fit_novelty_layer(split.X[kept], labels=labels[kept]).nearest(split.X_test).scores
+        shares.append(caught(scores[~is_unseen], scores[is_unseen])[:2])
+    return cells + percent(*np.mean(shares, axis=0))
+
+
+def teach_on_device(split: Split, network: Network, new: tuple[str, ...], precision: str) -> Floats:
+    """The mean over the draws: the share of each new class recognised, and the old ones' loss."""
+    assert network.classes
+    labels, n_old = [*network.classes.labels, *new], network.n_outputs
+    options = ExportOptions(precision=precision, features=["learn"], grow=N_TAUGHT * len(new))
+    generated = generate(network, options)
+    port = generated.program.main_port
+    shim = DEVICE.format(word=port.type, suffix=port.suffix)
+    firmware = Firmware(generated.files | {"device.c": shim}, "host")
+
+    def script(rows: Floats, command: int) -> Array:
+        scaled = rows * port.input_scales
+        words = np.column_stack([scaled, np.full(len(rows), command)])
+        return port.as_words(np.rint(words) if port.is_exact else words)
+
+    def after(lessons: list[Array]) -> Ints:
+        steps = [script(split.X[:1], RESET), *lessons, script(split.X_test, CLASSIFY)]
+        return firmware.call("device", np.vstack(steps)).returns[-len(split.X_test) :]
+
+    truth, rng = np.array([labels.index(y) for y in split.y_test]), np.random.default_rng(0)
+    before, results = (after([]) == truth)[truth < n_old].mean(), []
+    for _ in range(N_DRAWS):
+        drawn = [rng.choice(split.X[split.y == label], N_TAUGHT, replace=False) for label in new]
+        right = after([script(rows, n_old + i) for i, rows in enumerate(drawn)]) == truth
+        shares = [right[truth == index].mean() for index in range(n_old, len(labels))]
+        results.append([np.mean(shares), before - right[truth < n_old].mean()])
+    return np.asarray(np.mean(results, axis=0))
+
+
+def gas_rows(split: Split) -> Iterator[list[str]]:
+    table = []
+    for gas in np.unique(split.y):
+        network, is_unseen = split.without(gas), split.y_test == gas
+        scores = network.novelty(split.X_test)
+        taught = [teach_on_device(split, network, (gas,), each) for each in ("float32", "q15")]
+        table.append([*caught(scores[~is_unseen], scores[is_unseen]), *np.ravel(taught)])
+        yield [gas, *percent(*table[-1])]
+    yield ["mean", *percent(*np.mean(table, axis=0))]
+
+
+def cost_rows(split: Split) -> Iterator[list[object]]:
+    network = split.without()
+    for target, precision in ((M0, "q15"), (M4F, "q15"), (M4F, "float32")):
+        generated = generate(network, ExportOptions(target, precision, features=["novelty"]))
+        firmware, port = Firmware(generated.files, target), generated.program.main_port
+        rows = port.nearest_words(split.X_test[:32])
+        for verb in ("classify", "novelty"):
+            cost = static_cost(firmware, function := f"model_{verb}{port.suffix}")
+            mean = firmware.call(function, rows, 1, timed=True).costs.mean()
+            yield [verb, target, precision, cost.flash, round(mean), cost.worst]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds index.json and the train and test tables")
-    folder = parser.parse_args().folder
-    index = json.loads((folder / "index.json").read_text(encoding="utf-8"))
-    print("Per cent flagged by novelty (and by the distance to the nearest centre)\n")
-    print("| Set | Held-out rows | Input box | Class left out, mean |\n|---|---|---|---|")
-    notes = [note for name, entry in index.items() for note in measure(folder, name, entry)]
-    print("", *notes, sep="\n")
+    parser.add_argument("data", type=Path, help="holds index.json and the train and test tables")
+    parser.add_argument("signals", type=Path, help="holds gas.train.csv and gas.test.csv")
+    folders = parser.parse_args()
+    index = json.loads((folders.data / "index.json").read_text(encoding="utf-8"))
+    rows = []
+    for name, entry in index.items():
+        split = Split.read(folders.data, name, entry["targets"])
+        rows.append([name, *table_row(split, entry["task"] == "classification")])
+    print_rows(["set", "test rows", "input box", "class left out, at 5 %", "at default"], rows)
+
+    gas = Split.read(folders.signals, "gas", ["gas"])
+    header = ["gas left out", "caught at 5 %", "at default", "known rows flagged"]
+    header += [f"{p}: {what}" for p in ("float32", "q15") for what in ("taught", "points lost")]
+    print_rows(header, gas_rows(gas))
+    pairs = [
+        teach_on_device(gas, gas.without(*pair), pair, "q15")
+        for pair in combinations(np.unique(gas.y), 2)
+    ]
+    print_rows(["two gases taught", "points lost"], [percent(*np.mean(pairs, axis=0))])
+    print_rows(["function", "core", "precision", "flash", "mean cycles", "worst"], cost_rows(gas))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ PERIOD_MS := 20
 CALLS_PER_PERIOD := 10
 FIELD_TRAINING := --centers 500 --method classic
 HEATER_TRAINING := --centers 12
+TAUGHT_WINDOWS := 30
 
 # The core, the board and its clock, and the model's number format.
 m4f.target := cortex-m4f
@@ -43,13 +44,13 @@ emulate = $(QEMU) -machine $($1.board) -nographic -monitor none -serial none \
 	-icount shift=5,sleep=off -chardev stdio,id=console \
 	-semihosting-config enable=on,chardev=console -kernel $< </dev/null
 
-.PHONY: all run deadline clean run-heater $(CORES:%=run-field-%) $(CORES:%=deadline-%)
+.PHONY: all run deadline clean run-heater run-vibration $(CORES:%=run-field-%) $(CORES:%=deadline-%)
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
 
-all: $(CORES:%=$(BUILD)/%/field.elf) $(BUILD)/heater/heater.elf
-run: $(CORES:%=run-field-%) run-heater
+all: $(CORES:%=$(BUILD)/%/field.elf) $(BUILD)/heater/heater.elf $(BUILD)/vibration/fan.elf
+run: $(CORES:%=run-field-%) run-heater run-vibration
 deadline: $(CORES:%=deadline-%)
 
 clean:
@@ -108,3 +109,26 @@ $(BUILD)/heater/heater.elf: $(filter-out heater/logger.c,$(wildcard heater/*.[ch
 
 run-heater: $(BUILD)/heater/heater.elf
 	$(call emulate,m4f)
+
+# The fan's vibration
+
+$(BUILD)/vibration/logger.elf: vibration/logger.c vibration/machine.c vibration/machine.h $(BOARD)
+	mkdir -p $(@D)
+	$(call link,m0plus)
+
+$(BUILD)/fan.csv: $(BUILD)/vibration/logger.elf
+	$(call emulate,m0plus) >$@
+
+$(BUILD)/fan.json: $(BUILD)/fan.csv
+	$(RBFGEN) train $< --task anomaly --window 128 -o $@
+
+$(BUILD)/vibration/fan.c: $(BUILD)/fan.json
+	$(RBFGEN) export $< --target $(m0plus.target) --precision q15 --with learn --grow 4 -o $(@D)
+
+$(BUILD)/vibration/fan.elf: CFLAGS += -DCLOCK_HZ=$(m0plus.clock_hz) -DTAUGHT_WINDOWS=$(TAUGHT_WINDOWS)
+$(BUILD)/vibration/fan.elf: vibration/main.c vibration/machine.c vibration/machine.h \
+		$(BUILD)/vibration/fan.c board/period.c board/period.h $(BOARD)
+	$(call link,m0plus)
+
+run-vibration: $(BUILD)/vibration/fan.elf
+	$(call emulate,m0plus)

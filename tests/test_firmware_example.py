@@ -124,3 +124,16 @@ def test_a_heater_model_of_the_wrong_sign_fails(build, tmp_path):
         lambda network: replace(network, weights=-network.weights, bias=-network.bias),
     )
     assert "FAIL" in exits_with_1(copy, "run-heater")
+
+
+def test_a_taught_fan_is_quiet_until_its_bearing_fails(build):
+    text = succeeds(build, "run-vibration")
+    assert "PASS" in text
+    assert figures(text, "before teaching")[0] == figures(text, "failing bearing")[0] == 100
+    assert figures(text, "after teaching")[0] <= 3
+
+
+def test_a_fan_that_is_not_taught_fails(build, tmp_path):
+    copy = copy_with(build, "vibration/fan.c", tmp_path)
+    (copy / "vibration/fan.elf").unlink(missing_ok=True)
+    assert "FAIL" in exits_with_1(copy, "run-vibration", "TAUGHT_WINDOWS=0")

@@ -7,7 +7,10 @@
 
 #define PERIOD_MOST_TICKS (UINT32_C(1) << 24)
 
-/* A tick is one cycle of the core's clock. */
+/* The handler of the period's interrupt, for a program that defines it and unmasks interrupts. */
+void systick(void);
+
+/* A tick is one cycle of the core's clock. It masks interrupts. */
 void period_start(uint32_t ticks);
 
 /* Ticks since this period began. */

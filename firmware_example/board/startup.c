@@ -34,10 +34,14 @@ static void fault(void)
     console_exit(EXIT_FAULT);
 }
 
-/* No interrupt is ever taken, and every fault escalates to HardFault, so the table ends there. */
+void systick(void) __attribute__((weak, alias("fault")));
+
+/* Every fault escalates to HardFault, and SysTick is the only interrupt, so the table ends there. */
 __attribute__((section(".vectors"), used)) static const struct {
     uint32_t *stack;
     void (*reset)(void);
     void (*nmi)(void);
     void (*hard_fault)(void);
-} vectors = {stack_top, reset, fault, fault};
+    void (*unused[11])(void);
+    void (*systick)(void);
+} vectors = {stack_top, reset, fault, fault, {0}, systick};

@@ -124,8 +124,9 @@ def _check_form(network: Network, options: ExportOptions) -> None:
             raise InputError(f"--with {feature} needs the centres, so use --form centers.")
 
 
-def feature_context(extras: Extras) -> dict[str, Any]:
+def feature_context(extras: Extras, unrolls: bool) -> dict[str, Any]:
     return {
+        "unrolls_novelty": unrolls and bool(extras.novelty and extras.novelty.gains_by_unrolling),
         "learning": extras.learning,
         "novelty": extras.novelty,
         "n_known_answers": _KNOWN_ANSWERS,

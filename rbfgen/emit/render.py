@@ -93,7 +93,7 @@ def source_context(program: Program, options: ExportOptions, extras: Extras) -> 
         "uses_libm": False,
         "unroll_sums": unroll(network.n_sums, 4, 48 if unrolls else 0, evenly=True),
         "unroll_outputs": unroll(network.n_sums, 12, 24, evenly=True),
-        **feature_context(extras),
+        **feature_context(extras, unrolls),
     }
     context |= BODY_CONTEXTS[program.body.template](program, path, target)
     context["feature_tables"] = [TableView(table, options.name) for table in extras.tables()]

@@ -200,6 +200,10 @@ class Novelty(ABC):
         return np.asarray(taught <= (1 + MAX_RIM_ERROR) * limit)
 
     @property
+    def gains_by_unrolling(self) -> bool:
+        return False
+
+    @property
     def instructions(self) -> int:
         """Roughly, for one call on a Cortex-M4."""
         return 4 * self.matrices.coefficients.size + 20 * self.matrices.biases.size

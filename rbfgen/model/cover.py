@@ -51,11 +51,12 @@ class Cover:
     points: Floats  # in random order, so that the first few are a fair sample
     labels: Ints  # no Gaussian takes rows of two labels
     floors: Floats  # a deviation that is added along each axis
+    slack: Floats  # and one along each of these rows
     count: int
     block: int
 
     @classmethod
-    def sized(cls, points: Floats, labels: Ints, floors: Floats) -> "Cover":
+    def sized(cls, points: Floats, labels: Ints, floors: Floats, slack: Floats) -> "Cover":
         """With as many Gaussians, and as large blocks, as the rows support and a chip affords."""
         n_axes = points.shape[1]
         n_rows = min(len(points), _most_rows(n_axes))
@@ -68,7 +69,7 @@ class Cover:
         block = widest if widest in (1, n_axes) else _even_block(n_axes, widest // 2 * 2)
         supported = n_rows // max(_ROWS_PER_ELLIPSOID, _ROWS_PER_AXIS * block)
         count = min(supported, _USUAL_TERMS // n_terms(n_axes, block), MAX_ELLIPSOIDS)
-        return cls(points, labels, floors, max(count, n_classes), block)
+        return cls(points, labels, floors, slack, max(count, n_classes), block)
 
     def with_count(self, count: int) -> "Cover":
         return replace(self, count=count)
@@ -120,6 +121,8 @@ class Cover:
         covariances = (scatters + _PRIOR_ROWS * pooled) / (sizes + _PRIOR_ROWS)[:, None, None, None]
         floors = in_blocks(np.square(self.floors)[None], self.block, padding=1.0)
         covariances += floors[..., None] * np.eye(self.block)
+        slack = in_blocks(self.slack, self.block).swapaxes(0, 1)
+        covariances += slack.swapaxes(1, 2) @ slack
         matrices = np.tril(np.linalg.inv(np.linalg.cholesky(covariances)))
         return Gaussians(np.array(centers), matrices, sizes / sizes.sum())
 

@@ -41,7 +41,7 @@ class Survey:
     def of(
         cls, rows: Floats, seed: int, labels: Ints | None = None, slack: Floats | None = None
     ) -> "Survey":
-        """`slack` is a deviation to add to each input. With it, constant inputs are read too."""
+        """Each row of `slack` is a deviation to add. If it is given, constants are read too."""
         low, high = _extremes(rows)
         if not np.isfinite([low, high]).all():
             raise InputError("X holds NaN or infinity. Remove those rows.")
@@ -53,10 +53,9 @@ class Survey:
         points = ((rows[chosen] - low) * scale)[:, used]
         floors = np.where(varies[used], _DEVIATION_PER_STEP * _steps(points), _CONSTANT_DEVIATION)
         floors = np.hypot(floors, _LEAST_DEVIATION)
-        if slack is not None:
-            floors = np.hypot(floors, slack * scale)
+        slack = np.zeros((0, used.sum())) if slack is None else slack * scale
         labels = np.zeros(count, np.int64) if labels is None else labels[chosen]
-        return cls(low, scale, chosen, Cover.sized(points, labels, floors))
+        return cls(low, scale, chosen, Cover.sized(points, labels, floors, slack))
 
     def radii(self, gaussians: Gaussians) -> Floats:
         return np.asarray(np.sqrt(gaussians.distances(self.cover.points).min(axis=1)))

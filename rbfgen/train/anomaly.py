@@ -10,7 +10,7 @@ from rbfgen.emit import generate
 from rbfgen.errors import InputError
 from rbfgen.model import Column, Layer, Network, TrainedFor, describe_columns
 from rbfgen.model.cover import Cover
-from rbfgen.model.drift import find_drift
+from rbfgen.model.drift import Drift, find_drift
 from rbfgen.model.ellipsoids import Ellipsoids
 from rbfgen.model.hold_out import HoldOut, of_windows
 from rbfgen.model.likeness import memory_of_log
@@ -101,10 +101,11 @@ def _smaller(size: _Size, ranking: Ints, settings: Settings) -> Iterator[_Size]:
 def _fit(examples: Examples, settings: Settings, kept: Bools, size: _Size | None = None) -> Trained:
     X, share = examples.X[:, kept], settings.false_alarms or DEFAULT_FALSE_ALARMS
     names = [column.name for column, is_kept in zip(examples.inputs, kept, strict=True) if is_kept]
-    drift = find_drift(X)
-    # Between them, the drifting columns may add 1 to the squared radius.
-    survey = Survey.of(X, settings.seed, slack=_DRIFT_AHEAD * drift * np.sqrt(np.sum(drift > 0)))
-    hold_outs = _hold_outs(examples, X, settings.time_ordered or bool(drift.any()))
+    drifts = find_drift(X)
+    moves = np.reshape([drift.moves for drift in drifts], (-1, X.shape[1]))
+    # Between them, the drifts may add 1 to the squared radius.
+    survey = Survey.of(X, settings.seed, slack=_DRIFT_AHEAD * moves * np.sqrt(len(drifts)))
+    hold_outs = _hold_outs(examples, X, settings.time_ordered or bool(drifts))
     cover = survey.cover
     if size:
         cover = replace(cover, count=size.count, block=min(size.block, cover.block))
@@ -114,17 +115,17 @@ def _fit(examples: Examples, settings: Settings, kept: Bools, size: _Size | None
         cover = cover.with_count(min(settings.n_centers, len(X) // 2))
     survey = replace(survey, cover=cover)
 
-    held_out = [np.hypot(survey.held_out_radii(each), drift.any()) for each in hold_outs]
+    held_out = [np.hypot(survey.held_out_radii(each), bool(drifts)) for each in hold_outs]
     radius = max(
         threshold_for(held_out[0], cautious_share(share, len(held_out[0]))),
         threshold_for(held_out[-1], share),
-        _MIN_RADIUS_WITH_DRIFT * drift.any(),
+        _MIN_RADIUS_WITH_DRIFT * bool(drifts),
     )
     gaussians = cover.fit()
     window = examples.window.with_only(kept) if examples.window else None
     network = _network(survey.ellipsoids(gaussians, radius), describe_columns(X, names), window)
     diagnoses = (
-        _drifting(network, drift),
+        _drifting(network, drifts),
         _too_few_rows(len(held_out[0]), share),
         _loose(radius / max(1.0, threshold_for(survey.radii(gaussians), share))),
     )
@@ -188,8 +189,9 @@ def _network(ellipsoids: Ellipsoids, columns: tuple[Column, ...], window: Window
     )
 
 
-def _drifting(network: Network, drift: Floats) -> str | None:
-    columns = [(c, size) for c, size in zip(network.inputs, drift, strict=True) if size]
+def _drifting(network: Network, drifts: list[Drift]) -> str | None:
+    sizes = np.abs([drift.moves for drift in drifts]).sum(axis=0)
+    columns = [(network.inputs[index], sizes[index]) for index in np.flatnonzero(sizes)]
     if not columns:
         return None
     listed = [f"{column.name!r} by {size:.3g}" for column, size in columns[:_MAX_NAMES]]

@@ -50,10 +50,19 @@ def test_a_warming_bearing_is_named_and_floods_nothing(warming):
     assert (detector.predict(log[1500:] + np.array([0, 0, 0, 200])) == -1).all()
 
 
+def test_columns_that_drift_together_keep_their_tie():
+    rng = np.random.default_rng(0)
+    speed = 2000 + np.cumsum(rng.normal(0.2, 4, 3000))
+    log = np.column_stack([speed, 0.04 * speed + rng.normal(0, 0.1, 3000)])
+    detector = quietly(rbfgen.RBFAnomalyDetector(), log[:1500])
+    assert np.mean(detector.predict(log[1500:]) == -1) < 0.015
+    assert (detector.predict(log[1500:] - [0, 3]) == -1).all()
+
+
 def test_noise_and_changes_of_mode_are_no_drift():
     rng = np.random.default_rng(0)
     modes = np.repeat([[0, 0], [10, 5]], 400, axis=0) + rng.normal(size=(800, 2))
-    assert not find_drift(np.c_[modes, rng.normal(size=(800, 30))]).any()
+    assert not find_drift(np.c_[modes, rng.normal(size=(800, 30))])
     detector = quietly(rbfgen.RBFAnomalyDetector(), modes)
     assert detector.predict([[0, 0], [10, 5], [5, 2.5]]).tolist() == [1, 1, -1]
 
