@@ -79,7 +79,7 @@ class RBFEstimator(BaseEstimator):  # type: ignore[misc]
         labels: Array | None = None,
     ) -> None:
         options = self.get_params()
-        clip, golden = options.pop("clip", None), options.pop("from_model")
+        clip, golden = options.pop("clip", None), options.pop("from_model", None)
         framing = framing_of(options.pop("window"), options.pop("hop"))
         if isinstance(options.get("class_weight"), dict):
             by_class = compute_sample_weight(options.pop("class_weight"), y)
