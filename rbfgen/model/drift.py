@@ -83,16 +83,16 @@ def _hidden_drifts(points: Floats, among: Bools) -> Floats:
 def _followers(points: Floats, leader: int, among: Bools) -> Floats:
     """The slope on the leader of each column whose quick changes and drift both follow it, or 0.
 
-    Any two drifts look alike, so the slope is taken about a line through each block.
+    Any two drifts look alike, so the tie must show about a line through each block too.
     """
     from scipy.signal import detrend  # slow to load
 
-    slopes = np.zeros(len(among))
     if not among.any() or len(among) > _MAX_COMPARED_COLUMNS:
-        return slopes
+        return np.zeros(len(among))
     quick = detrend(points, axis=0, bp=np.arange(1, _N_BLOCKS) * len(points) // _N_BLOCKS)
     products, squares = quick[:, leader] @ quick, np.square(quick).sum(axis=0) + 1e-12
-    slopes = products / squares[leader]
-    left = points - np.outer(points[:, leader], slopes)
+    left = points - np.outer(points[:, leader], products / squares[leader])
     is_tied = np.square(products) > _MIN_CORRELATION**2 * squares * squares[leader]
-    return np.where(among & is_tied & (left.std(axis=0) < points.std(axis=0) / 2), slopes, 0.0)
+    is_tied &= among & (left.std(axis=0) < points.std(axis=0) / 2)
+    centred = points[:, leader] - points[:, leader].mean()
+    return np.where(is_tied, centred @ points / (centred @ centred), 0.0)

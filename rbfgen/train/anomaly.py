@@ -116,10 +116,11 @@ def _fit(examples: Examples, settings: Settings, kept: Bools, size: _Size | None
     survey = replace(survey, cover=cover)
 
     held_out = [np.hypot(survey.held_out_radii(each), bool(drifts)) for each in hold_outs]
+    least = _MIN_RADIUS_WITH_DRIFT if drifts else 1.0
     radius = max(
         threshold_for(held_out[0], cautious_share(share, len(held_out[0]))),
         threshold_for(held_out[-1], share),
-        _MIN_RADIUS_WITH_DRIFT * bool(drifts),
+        least,
     )
     gaussians = cover.fit()
     window = examples.window.with_only(kept) if examples.window else None
@@ -127,7 +128,7 @@ def _fit(examples: Examples, settings: Settings, kept: Bools, size: _Size | None
     diagnoses = (
         _drifting(network, drifts),
         _too_few_rows(len(held_out[0]), share),
-        _loose(radius / max(1.0, threshold_for(survey.radii(gaussians), share))),
+        _loose(radius / max(least, threshold_for(survey.radii(gaussians), share))),
     )
     summary = Summary(
         training={"flagged": float(np.mean(network.novelty(X) > 1))},
