@@ -28,6 +28,13 @@ def test_the_groups_name_only_options_that_exist(name):
     assert set(" ".join(command.groups.values()).split()) <= flags
 
 
+def test_recordings_with_no_window_get_a_hint(tmp_path):
+    for level, name in enumerate(["low.csv", "high.csv"]):
+        (tmp_path / name).write_text("x\n" + "".join(f"{level + n / 99}\n" for n in range(30)))
+    command = "train", tmp_path, "--label-from-name", "--centers", 1, "-o", tmp_path / "m.json"
+    assert "give --window N" in rbfgen_cli(*command).stderr
+
+
 def test_an_option_in_no_group_still_shows():
     options = [click.Option([flag]) for flag in ("--stray", "--second", "--first")]
     command = GroupedCommand(name="try", params=options, groups={"Job": "--first --second --help"})

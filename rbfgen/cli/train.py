@@ -225,6 +225,8 @@ def command(
     say(f"Outputs: {', '.join(table.output_names) or SCORE_NAME} ({table.task})")
     for note in table.notes:
         say(note)
+    if label_from_name and not table.window:
+        say("Each row is classified by itself. If the rows are raw samples, give --window N.")
     classify = table.task == "classification"
     if balanced and not classify:
         raise InputError("--balanced is for classes. Give --task classification, or --weight.")
