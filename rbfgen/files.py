@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rbfgen.errors import InputError
 
-_MOST_BYTES_READ = 256 << 20  # more than any file that rbfgen writes
+_MAX_BYTES_READ = 256 << 20  # more than any file that rbfgen writes
 
 
 def check_replaceable(
@@ -29,7 +29,7 @@ def check_replaceable(
                 )
         _check_regular(path)
         with path.open("rb") as stream:
-            content = stream.read(_MOST_BYTES_READ)
+            content = stream.read(_MAX_BYTES_READ)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}.") from None
     if content and not is_kind(content):

@@ -190,11 +190,11 @@ def _too_inexact(program: Program, accuracy: Accuracy, tolerance: float) -> str:
         )
     return (
         f"in {program.precision} this model {fault}, and the tolerance is {100 * tolerance:.3g}%. "
-        f"{_remedy(program, accuracy, tolerance)}"
+        f"{_remedy(program, tolerance)}"
     )
 
 
-def _remedy(program: Program, accuracy: Accuracy, tolerance: float) -> str:
+def _remedy(program: Program, tolerance: float) -> str:
     network = program.network
     spans = np.array([column.span for column in network.outputs])
     used = [c for c, used in zip(network.inputs, network.layer.used_inputs, strict=True) if used]

@@ -21,7 +21,7 @@ _MIN_STEPS = 2**14
 
 
 @dataclass(frozen=True)
-class Score(Body):
+class AnomalyBody(Body):
     template = "anomaly"
 
     novelty: Novelty
@@ -46,7 +46,7 @@ class Score(Body):
 class AnomalyProgram(Program):
     template: ClassVar[str] = "anomaly"
 
-    body: Score
+    body: AnomalyBody
 
     def run(self, port: Port, rows: ArrayLike) -> Result:
         novelty = self.body.novelty
@@ -74,4 +74,4 @@ def lower_anomaly(format: NumberFormat, request: Request) -> AnomalyProgram:
             kinds, novelty.inputs, strict=False
         )
     )
-    return AnomalyProgram(format, request.head, ports, Score(novelty), None)
+    return AnomalyProgram(format, request.head, ports, AnomalyBody(novelty), None)

@@ -83,7 +83,7 @@ class Learner:
         self.rule = rule or LearningRule()
         self.rule.check(network)
         self._start = network
-        self._most_centers = network.n_centers + self.rule.grow
+        self._max_centers = network.n_centers + self.rule.grow
         self._change = np.zeros((network.n_centers + 1, network.n_sums))  # the bias comes first
         if self.rule.method == "rls":
             self._covariance = np.eye(len(self._change)) / RLS_PRIOR
@@ -117,7 +117,7 @@ class Learner:
 
     def _should_grow(self, values: Floats, error: Floats) -> bool:
         spans = np.array([column.span for column in self._start.outputs])
-        has_room = self._start.n_centers < self._most_centers
+        has_room = self._start.n_centers < self._max_centers
         return bool(
             has_room
             and values @ values < GROWTH_ENERGY

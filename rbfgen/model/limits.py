@@ -23,9 +23,9 @@ MAX_MODEL_FILE_VALUES = 8_000_000
 MAX_MODEL_FILE_BRACKETS = 1_000_000
 
 
-def check_count(what: str, count: int, most: int) -> None:
-    if count > most:
-        raise InputError(f"{count:,} {what} are more than the limit of {most:,}.")
+def check_count(what: str, count: int, max_count: int) -> None:
+    if count > max_count:
+        raise InputError(f"{count:,} {what} are more than the limit of {max_count:,}.")
 
 
 def frozen_array(what: str, values: ArrayLike, *shapes: tuple[int, ...]) -> Floats:

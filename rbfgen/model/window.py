@@ -53,10 +53,10 @@ class Channel:
             raise InputError(f"a C float cannot hold the channel {name!r}. Change its unit.")
         finest = math.floor(math.log10((MAX_INTEGER - 1) / size))
         enough = math.ceil(math.log10(_MIN_STEPS / span))
-        most_digits = min(finest, max(enough, math.floor(math.log10(_FLOAT_INTEGERS / size))))
+        max_digits = min(finest, max(enough, math.floor(math.log10(_FLOAT_INTEGERS / size))))
         # Whole numbers are a sensor's own, and stay as they are.
-        tried = range(min(0, finest), max(most_digits, min(0, finest)) + 1)
-        digits = next((n for n in tried if _are_whole(values * 10.0**n)), most_digits)
+        tried = range(min(0, finest), max(max_digits, min(0, finest)) + 1)
+        digits = next((n for n in tried if _are_whole(values * 10.0**n)), max_digits)
         scale = float(f"1e{digits}")
         return cls(name, scale, math.floor(low * scale), math.ceil(high * scale))
 

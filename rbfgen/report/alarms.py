@@ -9,12 +9,12 @@ from rbfgen.report.canvas import Plot, dots, finish, label, panel, some_rows
 from rbfgen.report.sample import ReportRows
 
 _CURVE_POINTS = 300
-_LEAST_SCORE = 1e-3
+_MIN_SCORE = 1e-3
 
 
 def alarm_plots(network: Network, sample: ReportRows) -> list[Plot]:
     if network.anomaly and sample.is_data:
-        scores = np.clip(network.novelty(sample.X), _LEAST_SCORE, 1e30)
+        scores = np.clip(network.novelty(sample.X), _MIN_SCORE, 1e30)
         return [_trend(scores, sample), _flagged_by_threshold(scores, sample)]
     if network.head == "binary" and sample.truth is not None and {0, 1} <= set(sample.truth):
         return [_recall_against_false_alarms(network, sample)]

@@ -19,7 +19,7 @@ from rbfgen.model import Network
 from rbfgen.model.ellipsoids import NO_CLASS
 from rbfgen.report.sample import ReportRows, Score, choose_sample, model_answers, score
 from rbfgen.run import Cost, Firmware, measure_cost
-from rbfgen.run.cost import main_functions, static_cost, whole_path
+from rbfgen.run.cost import main_functions, static_cost, total_cost
 from rbfgen.targets import Target, find_target
 
 DEFAULT_TARGETS = ("cortex-m0plus", "cortex-m3", "cortex-m4f")
@@ -154,7 +154,7 @@ def _build(variant: Variant, rows: Floats | None, max_traced: float) -> Variant:
         with suppress(MissingTool, CheckFailed):
             firmware = Firmware(generated.files, variant.target.name)
             costs = [static_cost(firmware, function) for function in main_functions(generated)]
-            variant.cost = whole_path(firmware, generated, costs)
+            variant.cost = total_cost(firmware, generated, costs)
         return replace(variant, gap=str(error))
     gap = f"no worst case: {cost.why_no_worst}" if cost.why_no_worst else _NOT_SOUGHT
     return replace(variant, cost=cost, gap=gap if cost.worst is None else None)

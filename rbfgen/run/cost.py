@@ -68,10 +68,10 @@ def measure_cost(
     for name in main_functions(generated):
         if not costs or (costs[0].mean or 0) <= max_traced:
             costs.append(function_cost(firmware, name, program, words, max_traced))
-    return whole_path(firmware, generated, costs)
+    return total_cost(firmware, generated, costs)
 
 
-def whole_path(firmware: Firmware, generated: Generated, main_costs: Sequence[Cost]) -> Cost:
+def total_cost(firmware: Firmware, generated: Generated, main_costs: Sequence[Cost]) -> Cost:
     """From those of the main functions. With a window, see WHOLE_PATH_NOTE."""
     cost, program = largest(main_costs), generated.program
     if not (window := program.network.window):
@@ -99,7 +99,7 @@ def whole_path(firmware: Firmware, generated: Generated, main_costs: Sequence[Co
 def largest(costs: Sequence[Cost]) -> Cost:
     """A figure that is missing for one function is missing for all."""
 
-    def most(figures: Sequence[Figure | None]) -> Figure | None:
+    def largest(figures: Sequence[Figure | None]) -> Figure | None:
         known = [figure for figure in figures if figure is not None]
         return max(known) if len(known) == len(figures) else None
 
@@ -108,9 +108,9 @@ def largest(costs: Sequence[Cost]) -> Cost:
         costs[0].unit,
         flash=max(cost.flash for cost in costs),
         ram=max(cost.ram for cost in costs),
-        stack=most([cost.stack for cost in costs]),
-        mean=most([cost.mean for cost in costs]),
-        worst=most([cost.worst for cost in costs]),
+        stack=largest([cost.stack for cost in costs]),
+        mean=largest([cost.mean for cost in costs]),
+        worst=largest([cost.worst for cost in costs]),
         why_no_worst=next((cost.why_no_worst for cost in costs if cost.why_no_worst), None),
     )
 

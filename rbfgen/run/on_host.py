@@ -12,7 +12,7 @@ from rbfgen.run.job import Answer, Job
 from rbfgen.run.toolchain import Toolchain
 from rbfgen.run.tools import HARNESS, RunFailed, first_lines
 
-PATIENCE = 10.0  # seconds in which no row finishes
+_STALL_SECONDS = 10.0  # seconds in which no row finishes
 
 
 def run(toolchain: Toolchain, objects: Sequence[Path], job: Job, folder: Path) -> Answer:
@@ -27,7 +27,7 @@ def run(toolchain: Toolchain, objects: Sequence[Path], job: Job, folder: Path) -
     done = len(words) // width
     said = first_lines(log.read_text(encoding="utf-8", errors="replace"))
     if status is None:
-        raise job.failure(done, f"did not return within {PATIENCE:g} s")
+        raise job.failure(done, f"did not return within {_STALL_SECONDS:g} s")
     if status or done < len(job.rows):
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         failure = job.failure(min(done, len(job.rows) - 1), f"crashed ({cause})")
@@ -49,7 +49,7 @@ def _wait_while_it_advances(program: Path, folder: Path, results: Path, log: Pat
             written = None
             while written != (written := results.stat().st_size):
                 try:
-                    return child.wait(PATIENCE)
+                    return child.wait(_STALL_SECONDS)
                 except subprocess.TimeoutExpired:
                     continue
             return None

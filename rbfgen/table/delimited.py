@@ -34,7 +34,7 @@ def read_delimited(raw: bytes, reading: ReadOptions) -> Source:
     texts: Iterator[str] = chain.from_iterable(_decode(raw, reading.encoding))
     head = list(islice(texts, SAMPLE_LINES + (reading.header_line or 0)))
     # A spreadsheet that opened the file as a single column saves each row in quotes.
-    if _most(_ROW_IN_QUOTES.fullmatch(text) for text in head if text.strip()):
+    if _majority(_ROW_IN_QUOTES.fullmatch(text) for text in head if text.strip()):
         head, texts = list(map(_unquoted, head)), map(_unquoted, texts)
     sample = [text for text in head[max(0, (reading.header_line or 0) - 1) :] if text.strip()]
     del sample[sample_length(len("".join(sample[-1:]))) :]
@@ -45,11 +45,11 @@ def read_delimited(raw: bytes, reading: ReadOptions) -> Source:
         separator,
         n_lines,
         ends_mid_line=not raw.rstrip(b" \t\0\x1a").endswith((b"\n", b"\r")),
-        quotes_first_cell=_most(text[0] == '"' for text in sample),
+        quotes_first_cell=_majority(text[0] == '"' for text in sample),
     )
 
 
-def _most(votes: Iterable[object]) -> bool:
+def _majority(votes: Iterable[object]) -> bool:
     return sum(1 if vote else -1 for vote in votes) > 0
 
 
@@ -94,7 +94,7 @@ def _choose_separator(sample: list[str]) -> str:
         return " "  # one column, whose commas are decimal marks
     mark, rows = max(((mark, split(mark)) for mark in "\t;|,"), key=lambda way: digits(way[1]))
     # Spaces also stand inside labels and dates, so they win only where the others plainly fail.
-    fails = 2 * len(rows) <= len(sample) or not digits(rows) or _most(map(_is_glued, rows))
+    fails = 2 * len(rows) <= len(sample) or not digits(rows) or _majority(map(_is_glued, rows))
     return " " if fails and digits(list(map(_WORD.findall, sample))) > digits(rows) else mark
 
 

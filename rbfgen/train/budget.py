@@ -85,7 +85,7 @@ class Budget(Pricing):
         super().__init__(settings)
         self.problem = problem
         self._rough_budget = 0.0  # the rough cost of the last network found to fill the budget
-        self._most: dict[tuple[str, bool, int], int] = {}
+        self._max_centers: dict[tuple[str, bool, int], int] = {}
         self._sparse: list[tuple[Parts, Price]] = []  # the sparse networks that were built
 
     def allowance_near(self, net: ScaledNetwork) -> Allowance:
@@ -110,9 +110,9 @@ class Budget(Pricing):
 
     def max_centers(self, family: Family) -> int:
         """The largest network of this family's kind that fits, or 0."""
-        if family.kind not in self._most:
-            self._most[family.kind] = self._find_most(family)
-        return self._most[family.kind]
+        if family.kind not in self._max_centers:
+            self._max_centers[family.kind] = self._find_max_centers(family)
+        return self._max_centers[family.kind]
 
     def size_to_fit(self, family: Family, size: int, share: float) -> int:
         """A guess at the centres that fill the budget, when `size` of them take `share` of it."""
@@ -121,7 +121,7 @@ class Budget(Pricing):
             fixed += _PUSH_CYCLES_PER_INPUT * len(self.problem.inputs)
         return int(size + (1 / max(share, 0.01) - 1) * size * (fixed + centers) / centers)
 
-    def _find_most(self, family: Family) -> int:
+    def _find_max_centers(self, family: Family) -> int:
         """Close in from both sides. The cost rises a tile of centres at a time, nearly linearly."""
         if self.settings.n_centers != "auto":
             return self.settings.n_centers * (
@@ -144,8 +144,8 @@ class Budget(Pricing):
                 size = int(slots + (1 - share) * (high - low) / (shares[high] - shares[low]))
             else:
                 size = self.size_to_fit(family, slots, share)
-            if (whole_tiles := size - size % _TILE) > fits:
-                size = whole_tiles
+            if (full_tiles := size - size % _TILE) > fits:
+                size = full_tiles
         if fits:
             self._rough_budget = sum(dense_cycles(family, fits, self.problem.rows.n_sums))
         return fits

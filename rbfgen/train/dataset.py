@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
-from rbfgen.arrays import Array, Floats, Ints
+from rbfgen.arrays import Array, Floats, Ints, softmax
 from rbfgen.model.hold_out import HoldOut
 
 _ENOUGH_VALIDATION_ROWS = 1200  # gives a mean square of normal errors to 4 %
@@ -69,7 +68,7 @@ class Dataset:
         """Weighted sums in the form of the targets."""
         if not self.classify:
             return sums if self.clip is None else np.asarray(np.clip(sums, *self.clip))
-        return np.asarray(softmax(np.hstack([-sums, sums]) if self.n_sums == 1 else sums, axis=1))
+        return softmax(np.hstack([-sums, sums]) if self.n_sums == 1 else sums)
 
     def losses(self, sums: Floats) -> Floats:
         """Each row's weighted squared error. For classes it is half the Brier score, which is

@@ -69,7 +69,7 @@ def _edges(curves: Sequence[Curve]) -> Floats:
     return np.reshape([(curve.knots, curve.values) for curve in curves], (-1, 2, N_PIECES + 1))
 
 
-class CurvedInputs:
+class LearnedCurves:
     """Some inputs through their curves, given the curves' parameters. A column is a data row."""
 
     def __init__(self, ends: Sequence[Curve], parameters: Floats, inputs: Array) -> None:

@@ -98,10 +98,12 @@ class Settings:
             )
         self._check_combinations()
 
-    def _check_count(self, name: str, default: str | None, most: int) -> None:
+    def _check_count(self, name: str, default: str | None, max_count: int) -> None:
         value = getattr(self, name)
-        if value != default and not (isinstance(value, Integral) and _is_within(value, 1, most)):
-            raise InputError(f"{name} is {value!r}. Give a whole number from 1 to {most:,}.")
+        if value != default and not (
+            isinstance(value, Integral) and _is_within(value, 1, max_count)
+        ):
+            raise InputError(f"{name} is {value!r}. Give a whole number from 1 to {max_count:,}.")
 
     def _check_combinations(self) -> None:
         if (self.max_error is not None or self.monotone) and not self.leaves_shape_open:

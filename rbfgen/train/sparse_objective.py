@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dposv
 from rbfgen.arrays import Array, Floats
 from rbfgen.model.curve import Curve
 from rbfgen.train.dataset import Dataset
-from rbfgen.train.learned_curves import N_PIECES, CurvedInputs, log_shares
+from rbfgen.train.learned_curves import N_PIECES, LearnedCurves, log_shares
 from rbfgen.train.objective import (
     MIN_EXPONENT,
     NOISE_FLOOR,
@@ -127,7 +127,7 @@ class SparseObjective:
         weights = np.zeros(net.weights.shape, self.dtype)
         weights[net.links] = parameters[self.of_weights]
 
-        curved = CurvedInputs(self.curves, parameters[self.of_curves], self.curve_inputs)
+        curved = LearnedCurves(self.curves, parameters[self.of_curves], self.curve_inputs)
         count = len(self.points)
         powers = np.empty((2 * count + 1, len(self.rows)), self.dtype)  # z², z, 1
         points = powers[count:-1]
@@ -151,7 +151,7 @@ class Evaluation:
 
     objective: SparseObjective
     parameters: Floats
-    curved: CurvedInputs
+    curved: LearnedCurves
     powers: Array
     expansion: Array  # each centre's exponent is this times the powers
     design: Array

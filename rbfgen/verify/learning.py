@@ -137,14 +137,14 @@ def _lesson_faults(adapters: Adapters, learning: Learning, lessons: list[_Lesson
             yield fault
 
     has_thresholds = learning.rule.grow or learning.program.format.is_fixed_point
-    most_odd = _MAX_ODD_LESSONS if has_thresholds and not adapters.suffix else 0
+    max_odd = _MAX_ODD_LESSONS if has_thresholds and not adapters.suffix else 0
     results = {adapters.public("predict_learned"): predictions[..., :n_outputs]}
     results |= {f"{name}_gradient_learned": gradients} if with_gradient else {}
     for function, words in results.items():
         odd = sum(
             not _agrees(learning.program.ranges, *pair) for pair in zip(lessons, words, strict=True)
         )
-        if odd > most_odd:
+        if odd > max_odd:
             yield (
                 f"after {learn} and {name}_restore, {function} is wrong in {odd} of "
                 f"{len(lessons)} runs."

@@ -22,11 +22,11 @@ _N_PROBES, _MAX_PROBES = 64, 400
 _NEAR_TIE = 0.1  # two scores, or two inputs' blame, may change places within this share
 
 
-def novelty_rows(novelty: Novelty, port: Port, count: int, most_radii: float = 3000) -> Array:
+def novelty_rows(novelty: Novelty, port: Port, count: int, max_radii: float = 3000) -> Array:
     """That port's words, from the centres to beyond where the score saturates."""
     rng = np.random.default_rng(0)
     radii = np.where(
-        np.arange(count) % 2, rng.uniform(0, 1.5, count), most_radii ** rng.random(count)
+        np.arange(count) % 2, rng.uniform(0, 1.5, count), max_radii ** rng.random(count)
     )
     rows = novelty.ellipsoids.around(count, rng, radii) * port.input_scales
     return as_words(np.rint(rows).clip(1 - 2**31, 2**31 - 1).astype(int) if port.is_exact else rows)

@@ -9,7 +9,7 @@ from rbfgen.emit import Generated
 from rbfgen.lower import Port, Program, Result
 from rbfgen.lower.anomaly import AnomalyProgram
 from rbfgen.run import Cost, Firmware
-from rbfgen.run.cost import function_cost, whole_path
+from rbfgen.run.cost import function_cost, total_cost
 from rbfgen.run.stream import stream_files
 from rbfgen.run.toolchain import Flags, split_flags
 from rbfgen.targets import Target, find_target
@@ -119,7 +119,7 @@ def verify(
         max_error=max_error,
         changed_labels=max(t.changed_labels for t in trials) if network.classes else None,
         costs=tuple(costs),
-        main_cost=whole_path(firmware, generated, main) if main else None,
+        main_cost=total_cost(firmware, generated, main) if main else None,
         other_costs=other_costs(firmware, generated, [c.function for c in costs]) if sized else (),
         totals=totals(firmware, generated) if sized else None,
         failures=tuple(failures),

@@ -110,7 +110,7 @@ def test_a_crash_names_its_row(target):
 
 @pytest.mark.parametrize("target", BACK_ENDS)
 def test_an_endless_loop_names_its_row(target, monkeypatch):
-    monkeypatch.setattr(on_host, "PATIENCE", 2.0)
+    monkeypatch.setattr(on_host, "_STALL_SECONDS", 2.0)
     monkeypatch.setattr(job, "MAX_INSTRUCTIONS", 100_000)
     source = function("while (*(volatile const int32_t *)in) {} return 0;")
     with pytest.raises(RunFailed, match=r"did not return .* on row 2 of 2"):

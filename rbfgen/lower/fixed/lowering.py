@@ -34,8 +34,8 @@ _COMMON_UNIT_ERROR = 5e-4  # of an output's range: a tenth of the default tolera
 _SCORE_LEEWAY = 16
 
 
-def lower_fixed(format: "FixedFormat", whole: Request) -> Program:
-    request = before_curves(whole)
+def lower_fixed(format: "FixedFormat", curved: Request) -> Program:
+    request = before_curves(curved)
     network, head = request.network, request.head
     if network.basis != "gaussian":
         raise InputError(
@@ -50,7 +50,7 @@ def lower_fixed(format: "FixedFormat", whole: Request) -> Program:
     linear = np.zeros((geometry.n_axes, network.n_sums)) if linear is None else linear
     tail = matmul(np.abs(geometry.box).max(axis=0), np.abs(linear))
     score_size = float((np.abs(weights).sum(axis=0) + np.abs(network.bias) + tail).max()) or 1.0
-    input_scales, sum_scales = choose_scales(whole, format.min_steps, score_size)
+    input_scales, sum_scales = choose_scales(curved, format.min_steps, score_size)
 
     sizes = np.abs(weights) / judged_by
     layer, deviation, z_error = fixed_layer(
@@ -84,7 +84,7 @@ def lower_fixed(format: "FixedFormat", whole: Request) -> Program:
         amplitude=exponential.amplitude,
     )
     seen = ProbeValues(values / exponential.amplitude, z.astype(np.float64), network.sums(probes))
-    inner_scales = scales_before_curves(request) if whole.network.output_curves else sum_scales
+    inner_scales = scales_before_curves(request) if curved.network.output_curves else sum_scales
     sums, outputs = quantise_sums(problem, inner_scales, seen)
     body = FixedCenters(
         network,
@@ -109,7 +109,7 @@ def lower_fixed(format: "FixedFormat", whole: Request) -> Program:
     )
     program = Program(format, head, ports, cheaper_storage(request, body), outputs.limits)
     step, offset = outputs.floats.step, outputs.floats.offset
-    return with_output_curves(whole, program, step, offset, format.bits)
+    return with_output_curves(curved, program, step, offset, format.bits)
 
 
 def _enough_steps(geometry: Geometry, sizes: Floats) -> float:

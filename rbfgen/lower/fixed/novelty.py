@@ -61,7 +61,7 @@ def pair_scores(residuals: Array) -> Array:
     is_near = ((pairs >= -(2**15)) & (pairs < 2**15)).all(axis=-1)
     fine = np.square(pairs).sum(axis=-1) + (1 << _SQUARE_BITS - 1) >> _SQUARE_BITS
     coarse = np.minimum(np.abs(pairs) >> _SQUARE_BITS // 2, _MAX_COARSE)
-    return np.where(is_near, fine, np.square(coarse).sum(axis=-1))
+    return np.asarray(np.where(is_near, fine, np.square(coarse).sum(axis=-1)))
 
 
 class _WholeTaught(Taught):
@@ -110,7 +110,9 @@ class FixedNovelty(Novelty):
         return np.asarray(pair_scores(residuals).sum(axis=-1))
 
     def pair_words(self, coefficients: Array, biases: Array, shifts: Ints) -> Array:
-        return np.append(biases, coefficients[0] & 0xFFFF | coefficients[1] << 16) & 0xFFFFFFFF
+        return np.asarray(
+            np.append(biases, coefficients[0] & 0xFFFF | coefficients[1] << 16) & 0xFFFFFFFF
+        )
 
     def weight_words(self, weights: Floats) -> Array:
         return np.asarray(np.minimum(np.rint(np.ldexp(weights, _WEIGHT_BITS)), 2**28), np.int64)

@@ -22,11 +22,11 @@ from rbfgen.portable import exp2
 _EVEN = np.arange(25) / 24
 _NODES = _EVEN * _EVEN * (3 - 2 * _EVEN)
 _TRIED = np.arange(32) / 31  # widths are tried this many at a time
-_FEWEST_SHORT_STEPS = 4  # a piece narrower than this many steps of a short knot needs long knots
+_MIN_SHORT_STEPS = 4  # a piece narrower than this many steps of a short knot needs long knots
 
 
 @dataclass(frozen=True)
-class Band:
+class ErrorBand:
     """At each position, every value may miss its target by its slack. Straight lines join them."""
 
     positions: Floats  # rising, from 0 to the greatest that can occur
@@ -44,7 +44,7 @@ class Band:
         return np.split(interpolate(held, self.positions, self._columns), 3, axis=-1)
 
 
-def fit_pieces(band: Band, degree: int, bits: int, direction: int, most: int) -> Pieces | None:
+def fit_pieces(band: ErrorBand, degree: int, bits: int, direction: int, most: int) -> Pieces | None:
     """None if `most` pieces are too few. A `direction` of 1 or -1 makes the values monotone."""
     for is_short in (False,) if bits == FLOAT else (True, False):
         fitter = _Fitter(band, degree, bits, direction, is_short)
@@ -59,10 +59,12 @@ def fit_pieces(band: Band, degree: int, bits: int, direction: int, most: int) ->
 
 
 class _Fitter:
-    def __init__(self, band: Band, degree: int, bits: int, direction: int, is_short: bool) -> None:
+    def __init__(
+        self, band: ErrorBand, degree: int, bits: int, direction: int, is_short: bool
+    ) -> None:
         self.band, self.degree, self.bits, self.direction = band, degree, bits, direction
         self.is_short = is_short
-        self.narrowest = _FEWEST_SHORT_STEPS * 2.0**-SHORT_KNOT_BITS if is_short else 2.0**-30
+        self.narrowest = _MIN_SHORT_STEPS * 2.0**-SHORT_KNOT_BITS if is_short else 2.0**-30
         self.end = float(storable(band.positions[-1:] + 2.0**-SHORT_KNOT_BITS, bits, is_short)[0])
         # Constants take 16 bits if their steps can be as fine as the slack. The other
         # coefficients are fitted after the constant is rounded, and make up for most of that.

@@ -36,7 +36,7 @@ def knot_fields(knots: Knots, bits: int) -> list[TableField]:
 
 
 @dataclass(frozen=True)
-class Search:
+class KnotSearch:
     """An unrolled binary search of a table whose rows start with `knot_fields`."""
 
     table: ConstTable
@@ -123,7 +123,7 @@ class StoredPieces:
         return int(self.pieces.quanta.shape[1])
 
     @cached_property
-    def search(self) -> Search:
+    def search(self) -> KnotSearch:
         """With one value, a piece's polynomial is in the row of its knot."""
         fields, purpose = (
             knot_fields(self.pieces.knots, self.pieces.bits),
@@ -131,7 +131,7 @@ class StoredPieces:
         )
         if self.n_values == 1:
             fields, purpose = fields + self._polynomial_fields, f"{purpose}, and its polynomial"
-        return Search(struct_table(self.name, f"{purpose}.", fields), self.pieces.knots)
+        return KnotSearch(struct_table(self.name, f"{purpose}.", fields), self.pieces.knots)
 
     @cached_property
     def polynomials(self) -> ConstTable:

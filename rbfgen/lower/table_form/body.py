@@ -12,7 +12,7 @@ from rbfgen.lower.piecewise.stored import StoredPieces
 from rbfgen.lower.program import Body
 from rbfgen.lower.table_form.bound import guaranteed_bound, positions_with_knots, table_cells
 from rbfgen.lower.table_form.cost import Work, work_of
-from rbfgen.lower.table_form.goal import Goal, Lattice
+from rbfgen.lower.table_form.goal import Lattice, TableGoal
 from rbfgen.lower.table_form.spline import WEIGHT_BITS, Spline
 from rbfgen.lower.table_form.stored import StoredSpline
 from rbfgen.lower.table_form.strays import Interval
@@ -28,7 +28,7 @@ class TableBody(Body):
 
     template = "table_form"
 
-    goal: Goal
+    goal: TableGoal
     table: Pieces | Spline
     lattice: Lattice  # on which the table was confirmed
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rbfgen.arrays import Floats
 from rbfgen.lower.piecewise.pieces import Pieces
-from rbfgen.lower.table_form.goal import Goal, Lattice, spread_along
+from rbfgen.lower.table_form.goal import Lattice, TableGoal, spread_along
 from rbfgen.lower.table_form.spacing import subdivided
 from rbfgen.lower.table_form.spline import Spline
 from rbfgen.lower.table_form.strays import Interval, network_strays, over_corners
@@ -14,14 +14,14 @@ from rbfgen.lower.table_form.strays import Interval, network_strays, over_corner
 _POINTS_OF_ONE_INPUT = 2**17  # at least; they cost little, and the strays fall with their square
 
 
-class Cells(NamedTuple):
+class CellBounds(NamedTuple):
     """For each cell of a lattice, in the units of the sums."""
 
     values: Interval  # of what the C computes there
     errors: Floats  # the most that it differs from the interpolation of `reference`
 
 
-def table_cells(table: Pieces | Spline, positions: list[Floats], reference: Floats) -> Cells:
+def table_cells(table: Pieces | Spline, positions: list[Floats], reference: Floats) -> CellBounds:
     """The lattice must hold the table's knots. `reference` has a value at each of its points."""
     if isinstance(table, Pieces):
         (points,) = positions
@@ -41,7 +41,7 @@ def table_cells(table: Pieces | Spline, positions: list[Floats], reference: Floa
             shares = np.diff(points) / axis.knots.widths[cell]
             strays = table.curvature(index)[cell] * np.square(shares)[:, None] / 8
             off = off + np.expand_dims(strays, [n for n in range(len(starts)) if n != index])
-    return Cells(Interval(corners.low - off, corners.high + off), errors + off)
+    return CellBounds(Interval(corners.low - off, corners.high + off), errors + off)
 
 
 def positions_with_knots(table: Pieces | Spline, lattice: Lattice) -> list[Floats]:
@@ -50,7 +50,7 @@ def positions_with_knots(table: Pieces | Spline, lattice: Lattice) -> list[Float
     return list(lattice.positions)
 
 
-def guaranteed_bound(goal: Goal, table: Pieces | Spline, lattice: Lattice) -> Floats:
+def guaranteed_bound(goal: TableGoal, table: Pieces | Spline, lattice: Lattice) -> Floats:
     """On each sum's error in the user's units, through every function, from the raw input."""
     positions, uncurved, values = list(lattice.positions), lattice.uncurved, lattice.values
     if len(positions) == 1:

@@ -10,7 +10,7 @@ from rbfgen.arrays import Floats, Ints
 from rbfgen.errors import CheckFailed
 from rbfgen.lower.interface import Ranges
 from rbfgen.lower.table_form.positions import Position
-from rbfgen.lower.table_form.units import Allowance, Units
+from rbfgen.lower.table_form.units import ErrorAllowance, Units
 from rbfgen.model import Network
 from rbfgen.model.curve import through_curves
 
@@ -28,12 +28,12 @@ class Lattice:
 
 
 @dataclass(frozen=True)
-class Goal:
+class TableGoal:
     network: Network
     ranges: Ranges
     bits: int  # of the table's arithmetic
     input_scales: Floats | None  # if there are integer functions
-    allowance: Allowance
+    allowance: ErrorAllowance
     units: Units
 
     @cached_property

@@ -17,10 +17,10 @@ from rbfgen.lower.ports import FloatInputs, OutputStage, Port, float_port
 from rbfgen.lower.probes import probe_rows
 from rbfgen.lower.program import Program
 from rbfgen.lower.table_form.body import TableBody
-from rbfgen.lower.table_form.goal import Goal
+from rbfgen.lower.table_form.goal import TableGoal
 from rbfgen.lower.table_form.positions import WholePositions
 from rbfgen.lower.table_form.search import cheapest_table
-from rbfgen.lower.table_form.units import Allowance, Units
+from rbfgen.lower.table_form.units import ErrorAllowance, Units
 from rbfgen.model import Network
 
 MAX_TABLE_INPUTS = 3
@@ -62,25 +62,29 @@ def _check_inputs(network: Network) -> None:
         )
 
 
-def _goal(format: NumberFormat, request: Request, tolerance: float) -> Goal:
+def _goal(format: NumberFormat, request: Request, tolerance: float) -> TableGoal:
     network, ranges = request.network, request.ranges
     probes = probe_rows(network, ranges, count=1024, seed=1)
     sizes = request.head.error_scales(probes)
-    allowance = Allowance.of(network, tolerance, sizes)
+    allowance = ErrorAllowance.of(network, tolerance, sizes)
     limits = np.outer(sizes, [-_SCORE_ROOM, _SCORE_ROOM]) if network.classes else ranges.outputs
     if isinstance(format, FixedFormat):
         scales = _scales(format, request, allowance, probes, float(np.abs(limits).max(initial=1)))
         units = Units.for_integers(limits, scales[1], allowance)
-        return Goal(network, ranges, format.bits, scales[0], allowance, units)
+        return TableGoal(network, ranges, format.bits, scales[0], allowance, units)
     if any(column.monotone for column in network.inputs):  # only integers allow the proof
-        return Goal(
+        return TableGoal(
             network, ranges, 32, None, allowance, Units.for_integers(limits, None, allowance)
         )
-    return Goal(network, ranges, FLOAT, None, allowance, Units.for_floats(limits))
+    return TableGoal(network, ranges, FLOAT, None, allowance, Units.for_floats(limits))
 
 
 def _scales(
-    format: FixedFormat, request: Request, allowance: Allowance, probes: Floats, score_size: float
+    format: FixedFormat,
+    request: Request,
+    allowance: ErrorAllowance,
+    probes: Floats,
+    score_size: float,
 ) -> tuple[Floats, Floats]:
     """The usual scales of the inputs and sums, but finer where the error allowed needs that."""
     network, ranges = request.network, request.ranges

@@ -7,24 +7,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfgen.lower.piecewise.fitting import Band, fit_pieces
+from rbfgen.lower.piecewise.fitting import ErrorBand, fit_pieces
 from rbfgen.lower.piecewise.knots import FLOAT, POSITION_BITS
 from rbfgen.lower.piecewise.pieces import Pieces
 from rbfgen.lower.table_form.cost import pieces_work, spline_work, work_of
-from rbfgen.lower.table_form.goal import Goal, Lattice
+from rbfgen.lower.table_form.goal import Lattice, TableGoal
 from rbfgen.lower.table_form.positions import Position
 from rbfgen.lower.table_form.spacing import Need, halved, lattice_size, root, subdivided, survey
 from rbfgen.lower.table_form.spline import Axis, Spline
 from rbfgen.lower.table_form.spline_fit import Fit, cell_misses, fit_spline
 
-_MOST_PIECES = 512  # and the most cells along one input
+_MAX_PIECES = 512  # and the most cells along one input
 # A band is sampled until straight lines between its points miss by this share of the slack.
 _BAND_ERROR = 0.01
 # Points across a cell: to try a number of cells, and to confirm the choice. Between n points, the
 # error of a quadratic spline peaks up to about 1 / n^2 higher, so the fit aims that much lower.
 _TRIAL_STEPS, _FINAL_STEPS = 4, 6
 _TRIAL_POINTS, _FINAL_POINTS = 4_000, 20_000  # a small table gets more points to a cell
-_MOST_TRIALS, _MOST_ADAPTATIONS = 7, 6
+_MAX_TRIALS, _MAX_ADAPTATIONS = 7, 6
 _SETTLED = 1.2  # no cell should be split into more than this many
 _CLOSE_ENOUGH = 1.08  # between the cells along an input that failed and that passed
 _NEAR_TIE = 1.15  # the estimates of cost are no better than this, so within it speed decides
@@ -46,7 +46,7 @@ class Found:
         return work_of(self.table).cycles
 
 
-def cheapest_table(goal: Goal) -> Found | None:
+def cheapest_table(goal: TableGoal) -> Found | None:
     inputs, needs = survey(goal)
     best = _cheapest_pieces(goal, inputs[0], needs[2][0]) if len(inputs) == 1 else None
     layouts = [
@@ -65,14 +65,14 @@ def cheapest_table(goal: Goal) -> Found | None:
     return best
 
 
-def _cheapest_pieces(goal: Goal, position: Position, need: Need) -> Found | None:
+def _cheapest_pieces(goal: TableGoal, position: Position, need: Need) -> Found | None:
     lattice = _dense_lattice(goal, position, need)
     band, n_sums, best = _band(goal, lattice), goal.network.n_sums, None
     for degree in (3, 2, 1):
         limit = _NEAR_TIE * best.cost if best else math.inf
         affordable = (
             count
-            for count in range(_MOST_PIECES, 0, -1)
+            for count in range(_MAX_PIECES, 0, -1)
             if pieces_work(goal.bits, degree, count, n_sums).product < limit
         )
         most = next(affordable, 0)
@@ -85,7 +85,7 @@ def _cheapest_pieces(goal: Goal, position: Position, need: Need) -> Found | None
     return best
 
 
-def _dense_lattice(goal: Goal, position: Position, need: Need) -> Lattice:
+def _dense_lattice(goal: TableGoal, position: Position, need: Need) -> Lattice:
     corners = goal.corners(0, position)
     points = np.union1d(
         subdivided(need.edges, 4), corners[(corners > 0) & (corners < need.edges[-1])]
@@ -101,7 +101,7 @@ def _dense_lattice(goal: Goal, position: Position, need: Need) -> Lattice:
         points = halved(points, coarse)
 
 
-def _band(goal: Goal, lattice: Lattice) -> Band:
+def _band(goal: TableGoal, lattice: Lattice) -> ErrorBand:
     """Coefficients are as fine as 16 or 32 bits allow, and no coarser than a third of the error."""
     values = lattice.targets / goal.units.gain + goal.units.zero
     allowed = goal.allowance.at(values) * goal.units.gain
@@ -111,14 +111,16 @@ def _band(goal: Goal, lattice: Lattice) -> Band:
         np.ptp(lattice.targets, axis=0),
     )
     quanta = np.minimum(allowed / 3, np.maximum(sizes, allowed) * 16 / 2.0 ** (goal.bits or 32))
-    return Band(lattice.positions[0], lattice.targets, lattice.slack * (1 - _BAND_ERROR), quanta)
+    return ErrorBand(
+        lattice.positions[0], lattice.targets, lattice.slack * (1 - _BAND_ERROR), quanta
+    )
 
 
 @dataclass(frozen=True)
 class _Layout:
     """A spline's degree, and which inputs have even cells. It remains to count the cells."""
 
-    goal: Goal
+    goal: TableGoal
     degree: int
     even: Sequence[bool]
     inputs: Sequence[Position]
@@ -136,7 +138,7 @@ class _Layout:
     @property
     def estimate(self) -> float:
         counts, bits = self.counts(self.first_density), self.goal.bits
-        if max(counts) > _MOST_PIECES:
+        if max(counts) > _MAX_PIECES:
             return math.inf
         stored = 32 if bits == FLOAT else 16
         work = spline_work(bits, self.degree, counts, self.even, self.goal.network.n_sums, stored)
@@ -145,7 +147,7 @@ class _Layout:
     def adapted(self) -> "_Layout":
         """With the needs that its own cells show, which differ from the survey's at a kink."""
         layout = self
-        for _ in range(_MOST_ADAPTATIONS):
+        for _ in range(_MAX_ADAPTATIONS):
             if not (sampled := layout._sample(layout.counts(1.0), _TRIAL_STEPS, _TRIAL_POINTS)):
                 break
             axes, lattice = sampled
@@ -163,7 +165,7 @@ class _Layout:
         """The fewest cells that pass a trial, and more until they pass on a finer lattice too."""
         density, failed, passed = self.first_density, 0.0, math.inf
         tried: dict[tuple[int, ...], Fit | None] = {}
-        for _ in range(_MOST_TRIALS):
+        for _ in range(_MAX_TRIALS):
             counts = tuple(self.counts(density))
             if counts not in tried:
                 tried[counts] = self._fit(counts, _TRIAL_STEPS, _TRIAL_POINTS)[0]
@@ -206,7 +208,7 @@ class _Layout:
     ) -> tuple[list[Axis], Lattice] | None:
         """Axes with these numbers of cells, and a lattice across them; None if it is too large."""
         goal, axes, inputs = self.goal, [], []
-        if max(counts) > _MOST_PIECES:
+        if max(counts) > _MAX_PIECES:
             return None
         for index, count in enumerate(counts):
             if self.even[index]:

@@ -9,12 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rbfgen.arrays import Bools, Floats
 from rbfgen.lower.piecewise.knots import SHORT_KNOT_BITS, Knots, interpolate, storable
-from rbfgen.lower.table_form.goal import Goal, Lattice
+from rbfgen.lower.table_form.goal import Lattice, TableGoal
 from rbfgen.lower.table_form.positions import Position
 from rbfgen.lower.table_form.spline import Axis
 from rbfgen.portable import exp2, log2
 
-MOST_POINTS = 1_500_000  # of a lattice: about 100 MB of working arrays for each output
+MAX_POINTS = 1_500_000  # of a lattice: about 100 MB of working arrays for each output
 _FIRST_CELLS = {1: 512, 2: 24, 3: 5}  # by the number of inputs: two to ten thousand points
 _STEPS = 4  # across a cell of the survey
 # A cell of the survey is halved if it holds more cells of a quadratic table than this. The fine
@@ -22,7 +22,7 @@ _STEPS = 4  # across a cell of the survey
 _FINE, _COARSE, _FINE_POINTS = 1.0, 3.0, 25_000
 _NARROWEST = 2.0**-27
 _EVEN_SHARE = 0.05  # of a free axis's cells are spread evenly, so that none is very wide
-_FEWEST_SHORT_STEPS = 16  # across a cell, if its knots are to be short
+_MIN_SHORT_STEPS = 16  # across a cell, if its knots are to be short
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,11 @@ class Need:
         wanted = np.arange(n_cells + 1) / n_cells * shares[-1]
         edges = interpolate(wanted, shares, self.edges[:, None])[:, 0]
         edges[-1] = end + 2.0**-SHORT_KNOT_BITS
-        is_short = np.diff(edges).min() >= _FEWEST_SHORT_STEPS * 2.0**-SHORT_KNOT_BITS
+        is_short = np.diff(edges).min() >= _MIN_SHORT_STEPS * 2.0**-SHORT_KNOT_BITS
         return Axis(bits, degree, Knots.between(np.unique(storable(edges, bits, is_short))), False)
 
 
-def survey(goal: Goal) -> tuple[list[Position], dict[int, list[Need]]]:
+def survey(goal: TableGoal) -> tuple[list[Position], dict[int, list[Need]]]:
     """For each degree, the need of each input. The lattice is refined until it shows them."""
     inputs = [goal.position(axis) for axis in range(len(goal.slots))]
     count = _FIRST_CELLS[len(inputs)]
@@ -100,4 +100,4 @@ def halved(edges: Floats, chosen: Bools) -> Floats:
 def lattice_size(edges: Sequence[Floats], steps: int) -> float:
     """The number of points, or infinity if there are too many."""
     size = math.prod((len(each) - 1) * steps + 1 for each in edges)
-    return size if size <= MOST_POINTS else math.inf
+    return size if size <= MAX_POINTS else math.inf

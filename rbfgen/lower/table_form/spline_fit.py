@@ -12,7 +12,7 @@ from rbfgen.lower.table_form.spline import Axis, Spline, quanta_for
 from rbfgen.portable import cholesky, cholesky_solve, matmul
 
 # On smooth and kinked maps, the worst error has all but stopped falling after this many steps.
-_MOST_STEPS, _MOST_IDLE_STEPS = 40, 5
+_MAX_STEPS, _MAX_IDLE_STEPS = 40, 5
 _HOPELESS = 2.2  # the steps seldom gain as much as this factor on least squares
 _LONGEST_STEP = 40.0
 
@@ -36,7 +36,7 @@ def fit_spline(
     stored_bits = _stored_bits(axes[0].bits, lattice)
     exact = _monotone(projector.solve(projector.gather(lattice.targets)), directions)
     best, idle = None, 0
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         spline = Spline.rounded(axes, exact, stored_bits)
         errors = spline.ideal(lattice.positions) - lattice.targets
         noise = spline.noise(lattice.positions)
@@ -44,7 +44,7 @@ def fit_spline(
         if best is None or miss < best.miss:
             idle *= best is not None and miss > 0.99 * best.miss
             best = Fit(spline, miss, miss if best is None else best.first_miss)
-        if best.miss <= aim or best.miss > _HOPELESS or idle > _MOST_IDLE_STEPS:
+        if best.miss <= aim or best.miss > _HOPELESS or idle > _MAX_IDLE_STEPS:
             break
         room = np.maximum(max(0.93 * aim, 0.85 * best.miss) * lattice.slack - noise, 0)
         outside = errors - np.clip(errors, -room, room)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from rbfgen.lower.piecewise.knots import FLOAT
-from rbfgen.lower.piecewise.stored import PerValue, Search, knot_fields, struct_table
+from rbfgen.lower.piecewise.stored import KnotSearch, PerValue, knot_fields, struct_table
 from rbfgen.lower.table_form.spline import Axis, Spline
 from rbfgen.lower.tables import ConstTable, TableField, numbers
 
@@ -17,10 +17,10 @@ class StoredSpline:
     spline: Spline
 
     @cached_property
-    def searches(self) -> list[Search | None]:
+    def searches(self) -> list[KnotSearch | None]:
         """For each axis; None if its cells are even."""
         axes = enumerate(self.spline.axes)
-        return [None if a.is_even else Search(_cell_table(a, n), a.knots) for n, a in axes]
+        return [None if a.is_even else KnotSearch(_cell_table(a, n), a.knots) for n, a in axes]
 
     @property
     def strides(self) -> list[int]:

@@ -19,14 +19,14 @@ _SCORE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
-class Allowance:
+class ErrorAllowance:
     """For each sum, the error allowed is `least`, or `share` of the value if that is more."""
 
     least: Floats
     share: Floats
 
     @classmethod
-    def of(cls, network: Network, tolerance: float, sizes: Floats) -> "Allowance":
+    def of(cls, network: Network, tolerance: float, sizes: Floats) -> "ErrorAllowance":
         """`sizes` are what the tolerance is a share of."""
         # No table is the better for an error beyond the whole range, as from a tolerance of 1e9.
         least = min(tolerance * (_SCORE_SHARE if network.classes else 1), 1.0) * sizes
@@ -63,7 +63,9 @@ class Units:
         return cls(limits, np.ones(len(limits)), none, none, False, False)
 
     @classmethod
-    def for_integers(cls, limits: Floats, scales: Floats | None, allowance: Allowance) -> "Units":
+    def for_integers(
+        cls, limits: Floats, scales: Floats | None, allowance: ErrorAllowance
+    ) -> "Units":
         """Where it can be, a sum is the output's integer itself."""
         sizes = np.abs(limits).max(axis=1)
         margin = 2 * _OVERSHOOT * np.ptp(limits, axis=1) + 2 * allowance.at(sizes)

@@ -22,7 +22,7 @@ from rbfgen.run.timing import Timing
 from rbfgen.run.worst.avr import AVR
 from rbfgen.run.worst.effects import ASSUMED, Forget, Machine, Meaning
 from rbfgen.run.worst.riscv import RISCV
-from rbfgen.run.worst.state import Location, Memory, State
+from rbfgen.run.worst.state import Location, MachineState, Memory
 from rbfgen.run.worst.thumb import THUMB
 
 # A library loop that the data ends, such as normalising a float, moves at least a bit a pass.
@@ -59,7 +59,7 @@ class _Step(NamedTuple):
 
 
 # A path starts at an address, perhaps with the outcome of the guard there already chosen.
-_Start: TypeAlias = tuple[int, State, bool | None]
+_Start: TypeAlias = tuple[int, MachineState, bool | None]
 _Ways: TypeAlias = tuple[tuple[int, bool | None], ...]
 
 
@@ -113,7 +113,7 @@ class _Search:
         self.solved: dict[_Ways, dict[frozenset[Location], dict[object, float]]] = {}
 
     def run(self, entry: int, arguments: dict[Location, int]) -> WorstCase:
-        state = State(self.code.memory, arguments)
+        state = MachineState(self.code.memory, arguments)
         state.apply(self.machine.entry)
         self.lowest = state.known[self.machine.stack_pointer]
         # Paths fork more deeply than Python recurses, so each is a generator on this stack.
@@ -132,7 +132,7 @@ class _Search:
         return WorstCase(int(rest.cost), self.machine.stack.stop - self.lowest)
 
     def _follow(
-        self, address: int, state: State, choice: bool | None
+        self, address: int, state: MachineState, choice: bool | None
     ) -> Generator[_Start, _Rest, _Rest]:
         cost, rest = 0.0, _Rest(0, frozenset())
         stack_pointer = self.machine.stack_pointer
@@ -184,7 +184,7 @@ class _Search:
                 address = step.end
         return _Rest(cost + rest.cost, state.needed_before(rest.needed | {stack_pointer}))
 
-    def _fork(self, state: State, ways: _Ways) -> Generator[_Start, _Rest, _Rest]:
+    def _fork(self, state: MachineState, ways: _Ways) -> Generator[_Start, _Rest, _Rest]:
         solved = self.solved.setdefault(ways, {})
         for needed, costs in solved.items():
             if (cost := costs.get(_picture(state, needed))) is not None:
@@ -205,7 +205,9 @@ class _Search:
             raise self._unbounded(address, "jumps to an address that its data decides")
         return tuple((case, None) for case in cases)
 
-    def _jump(self, address: int, target: int, state: State, counted: bool) -> tuple[int, float]:
+    def _jump(
+        self, address: int, target: int, state: MachineState, counted: bool
+    ) -> tuple[int, float]:
         """Where the path goes on, and the cost of any library routine on the way."""
         step = self.code.step(address)
         meaning = step.meaning
@@ -224,7 +226,7 @@ class _Search:
                 return self.machine.exit, -math.inf
         return target, 0
 
-    def _note_stack(self, address: int, state: State, below: int) -> None:
+    def _note_stack(self, address: int, state: MachineState, below: int) -> None:
         pointer = state.known.get(self.machine.stack_pointer)
         if pointer is None:
             raise self._unbounded(address, "takes an amount of stack that its data decides")
@@ -234,7 +236,9 @@ class _Search:
         return Unbounded(f"{self.code.listing[address].function} {reason}, near {address:#x}.")
 
 
-def _picture(state: State, needed: frozenset[Location]) -> frozenset[tuple[Location, int | None]]:
+def _picture(
+    state: MachineState, needed: frozenset[Location]
+) -> frozenset[tuple[Location, int | None]]:
     return frozenset((location, state.known.get(location)) for location in needed)
 
 

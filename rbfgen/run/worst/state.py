@@ -39,15 +39,15 @@ class Memory:
         return self._offsets[id(store)] is not None
 
 
-class State:
+class MachineState:
     """Known values, and a trail of (location written, locations read) since the last fork."""
 
     def __init__(self, memory: Memory, known: dict[Location, int]) -> None:
         self.memory, self.known = memory, known
         self.trail: list[tuple[Location | None, Sequence[Location | int]]] = []
 
-    def fork(self) -> "State":
-        return State(self.memory, self.known.copy())
+    def fork(self) -> "MachineState":
+        return MachineState(self.memory, self.known.copy())
 
     def depend_on(self, *operands: Location | int) -> None:
         self.trail.append((None, operands))

@@ -13,7 +13,7 @@ from rbfgen.run.cost import static_cost
 from rbfgen.train.budget import Budget
 from rbfgen.train.plant.descent import RUN_FLOOR
 from rbfgen.train.plant.model import Model, run_free
-from rbfgen.train.plant.search import Search, Trial
+from rbfgen.train.plant.search import PlantSearch, PlantTrial
 from rbfgen.train.search import progress
 from rbfgen.train.summary import Price
 
@@ -32,14 +32,14 @@ class StepBudget(Budget):
 class Finalist:
     """A trial that is fitted to the whole log, and exported."""
 
-    trial: Trial
+    trial: PlantTrial
     model: Model
     rounding_loss: float  # what the number format adds to the trial's; infinite if it cannot export
     price: Price | None = None
     note: str | None = None
 
 
-def exported(search: Search, trial: Trial, budget: Budget | None) -> Finalist:
+def exported(search: PlantSearch, trial: PlantTrial, budget: Budget | None) -> Finalist:
     """In the precision that was asked for. With none, q15 is tried, as it is the coarsest."""
     log, settings, model = search.log, search.settings, search.finish(trial)
     options = ExportOptions(settings.target or "cortex-m", settings.precision or "q15")
@@ -53,7 +53,7 @@ def exported(search: Search, trial: Trial, budget: Budget | None) -> Finalist:
     if search.one_step:
         return Finalist(trial, model, 0.0, price)
 
-    program, runs = generated.program, search.whole_log
+    program, runs = generated.program, search.full_log
     on_chip = run_free(lambda rows: program.run_float(rows).outputs, log.examples.X, log, runs)[1]
     squares = np.square(log.standardised(on_chip) - search.free_run(model, runs)).mean(axis=0)
     note = None
@@ -67,7 +67,7 @@ def exported(search: Search, trial: Trial, budget: Budget | None) -> Finalist:
     return Finalist(trial, model, float(squares.mean()), price, note)
 
 
-def largest_within(budget: Budget, search: Search, fitting: int, wanted: int) -> int:
+def largest_within(budget: Budget, search: PlantSearch, fitting: int, wanted: int) -> int:
     """The most centres, from `fitting` to `wanted`, with which a stand-in meets the budget."""
     log, rng = search.log, np.random.default_rng(0)
 

@@ -25,7 +25,7 @@ _FINAL_STARTS = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class PlantTrial:
     """One size, fitted to each fold. The losses are shares of the outputs' variance."""
 
     models: Sequence[Model]
@@ -40,7 +40,7 @@ class Trial:
         return len(self.models[0])
 
 
-class Search:
+class PlantSearch:
     def __init__(self, log: Log, settings: Settings, one_step: bool = False) -> None:
         """With `one_step`, models are fitted and ranked by their error one step ahead."""
         self.log, self.settings, self.one_step = log, settings, one_step
@@ -50,15 +50,15 @@ class Search:
         self.folds = [self._descent(rows, _FOLD_ROWS) for rows in log.hold_out.trained.T]
         self.held_out = [log.runs(rows, _MAX_STEPS, _SCORED_ROWS) for rows in log.hold_out.held.T]
         self.held_rows = np.concatenate([runs.rows for runs in self.held_out])
-        self.whole_log = log.runs(np.ones(len(log.X), bool), _MAX_STEPS, _SCORED_ROWS)
+        self.full_log = log.runs(np.ones(len(log.X), bool), _MAX_STEPS, _SCORED_ROWS)
         self.arx = self._validated([linear_model(log, fold.rows) for fold in self.folds], False)
         self.linear = self._grown(self.arx, 0)
 
-    def error(self, trial: Trial) -> float:
+    def error(self, trial: PlantTrial) -> float:
         """What trials are ranked by."""
         return trial.one_step_loss + STEP_FLOOR if self.one_step else trial.loss + RUN_FLOOR
 
-    def run(self, allowed: Callable[[int, int], int]) -> list[Trial]:
+    def run(self, allowed: Callable[[int, int], int]) -> list[PlantTrial]:
         """The two linear models, then larger ones until that stops paying.
 
         `allowed(size, wanted)` is the largest size from `size` to `wanted` that may be tried.
@@ -75,7 +75,7 @@ class Search:
                 break
         return trials
 
-    def finish(self, trial: Trial) -> Model:
+    def finish(self, trial: PlantTrial) -> Model:
         """The trial fitted to the whole log, from its best folds, so that it stays like them."""
         log = self.log
         if not trial.is_refined:
@@ -84,7 +84,7 @@ class Search:
         starts = sorted(trial.models, key=descent.loss)[:_FINAL_STARTS]
         models = [descent.refined(start) for start in starts]
         # Runs that are longer than those of training show a model that drifts or sticks.
-        judge = descent if self.one_step else Descent(log, self.whole_log)
+        judge = descent if self.one_step else Descent(log, self.full_log)
         return min(models + starts, key=judge.loss)
 
     def free_run(self, model: Model, runs: Runs) -> Floats:
@@ -94,7 +94,7 @@ class Search:
         max_rows = max(max_rows // self.log.n_outputs, _MIN_RUNS * self.steps)
         return Descent(self.log, self.log.runs(rows, self.steps, max_rows, overlapping=True))
 
-    def _has_stalled(self, trials: Sequence[Trial]) -> bool:
+    def _has_stalled(self, trials: Sequence[PlantTrial]) -> bool:
         errors = [self.error(trial) for trial in trials]
         if min(errors) < 2 * (STEP_FLOOR if self.one_step else RUN_FLOOR):
             return True
@@ -102,16 +102,16 @@ class Search:
             return False
         return min(errors[:-2]) < (1 + WIDEST_TIE) * min(errors[-2:])
 
-    def _grown(self, trial: Trial, size: int) -> Trial:
+    def _grown(self, trial: PlantTrial, size: int) -> PlantTrial:
         tasks = zip(self.folds, trial.models, self.rng.spawn(len(self.folds)), strict=True)
         calls = [delayed(on_one_thread)(fold.grown, model, size, rng) for fold, model, rng in tasks]
         grown = self._validated(Parallel(self.settings.n_jobs)(calls), True)
         progress.info("centres: %d, validation loss in a free run: %.4f", size, grown.loss**0.5)
         return grown
 
-    def _validated(self, models: Sequence[Model], is_refined: bool) -> Trial:
+    def _validated(self, models: Sequence[Model], is_refined: bool) -> PlantTrial:
         log, folds = self.log, list(zip(models, self.held_out, strict=True))
         free_run = np.vstack([self.free_run(model, runs) for model, runs in folds])
         one_step = np.vstack([model.predictor(log)(log.X[runs.rows]) for model, runs in folds])
         losses = [float(log.mean_squares(y, self.held_rows).mean()) for y in (free_run, one_step)]
-        return Trial(models, is_refined, free_run, one_step, *losses)
+        return PlantTrial(models, is_refined, free_run, one_step, *losses)

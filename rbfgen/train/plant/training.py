@@ -12,7 +12,7 @@ from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.train.budget import Budget
 from rbfgen.train.plant.chip import Finalist, StepBudget, exported, largest_within
 from rbfgen.train.plant.log import Log
-from rbfgen.train.plant.search import Search, Trial
+from rbfgen.train.plant.search import PlantSearch, PlantTrial
 from rbfgen.train.problem import Examples, Problem
 from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Scores, Summary, slow_floats
@@ -42,7 +42,7 @@ def train_plant(examples: Examples, settings: Settings) -> Trained:
     log = Log(examples, settings.time_ordered)
     problem = Problem(log.examples, settings)
     budget = StepBudget(problem, settings) if settings.has_budget else None
-    search, notes = _with_saturation(Search(log, settings))
+    search, notes = _with_saturation(PlantSearch(log, settings))
     trials = _trials(search, budget)
     if min(trial.loss for trial in trials) > _UNPREDICTABLE * search.log.y.var(axis=0).mean():
         search, trials, note = _when_unpredictable(search, trials, budget)
@@ -86,17 +86,17 @@ def _check(examples: Examples, settings: Settings) -> None:
             "Give fewer lags, and log at a lower rate if they must span a long delay."
         )
     asked = 0 if settings.n_centers == "auto" else settings.n_centers
-    if asked > (most := _most_centers(examples, _MAX_PARAMETERS)):
+    if asked > (most := _max_centers(examples, _MAX_PARAMETERS)):
         remedy = f"at most --centers {most}" if most > 0 else "fewer lags or columns"
         raise InputError(f"--lags fits up to {_MAX_PARAMETERS:,} parameters. Give {remedy}.")
 
 
-def _most_centers(examples: Examples, parameters: int) -> int:
+def _max_centers(examples: Examples, parameters: int) -> int:
     n_inputs, n_outputs = len(examples.inputs), len(examples.outputs)
     return (parameters - (n_inputs + 1) * n_outputs - n_inputs) // (n_inputs + n_outputs)
 
 
-def _with_saturation(search: Search) -> tuple[Search, list[str]]:
+def _with_saturation(search: PlantSearch) -> tuple[PlantSearch, list[str]]:
     """An output that seems to saturate is clipped there, if the linear model gains by it."""
     notes: list[str] = []
     if search.log.examples.is_imitation:
@@ -105,7 +105,9 @@ def _with_saturation(search: Search) -> tuple[Search, list[str]]:
     for index, column in search.log.clipped_where_saturated():
         examples = search.log.examples
         outputs = (*examples.outputs[:index], column, *examples.outputs[index + 1 :])
-        clipped = Search(Log(replace(examples, outputs=outputs), settings.time_ordered), settings)
+        clipped = PlantSearch(
+            Log(replace(examples, outputs=outputs), settings.time_ordered), settings
+        )
         if (1 + WIDEST_TIE) * clipped.linear.loss < search.linear.loss:
             search = clipped
             low, high = column.accepted
@@ -117,10 +119,10 @@ def _with_saturation(search: Search) -> tuple[Search, list[str]]:
     return search, notes
 
 
-def _trials(search: Search, budget: Budget | None) -> list[Trial]:
+def _trials(search: PlantSearch, budget: Budget | None) -> list[PlantTrial]:
     examples, most = search.log.examples, search.settings.n_centers
     if most == "auto":
-        most = min(examples.max_centers, _most_centers(examples, _MAX_SEARCHED_PARAMETERS))
+        most = min(examples.max_centers, _max_centers(examples, _MAX_SEARCHED_PARAMETERS))
         most = min(most, len(examples.X) // _MIN_ROWS_PER_CENTER)
     elif budget:  # a size that was asked for is not lowered to fit
         budget = None
@@ -133,11 +135,11 @@ def _trials(search: Search, budget: Budget | None) -> list[Trial]:
 
 
 def _when_unpredictable(
-    search: Search, trials: list[Trial], budget: Budget | None
-) -> tuple[Search, list[Trial], str]:
+    search: PlantSearch, trials: list[PlantTrial], budget: Budget | None
+) -> tuple[PlantSearch, list[PlantTrial], str]:
     """No model follows a chaotic plant for long, but one can be exact over a few steps."""
     note = "In a free run, no model does much better than a constant. "
-    stepwise = Search(search.log, search.settings, one_step=True)
+    stepwise = PlantSearch(search.log, search.settings, one_step=True)
     others = _trials(stepwise, budget)
     best = min(trials, key=search.error)
     if _CHAOTIC_GAIN * min(map(stepwise.error, others)) < best.one_step_loss:
@@ -147,7 +149,7 @@ def _when_unpredictable(
     return search, trials, note
 
 
-def _choose(search: Search, trials: Sequence[Trial], budget: Budget | None) -> Finalist:
+def _choose(search: PlantSearch, trials: Sequence[PlantTrial], budget: Budget | None) -> Finalist:
     """The first trial by preference that suits the chip, unless rounding makes another better."""
     settings, finalists = search.settings, list[Finalist]()
 
@@ -171,7 +173,7 @@ def _choose(search: Search, trials: Sequence[Trial], budget: Budget | None) -> F
     return best
 
 
-def _by_preference(search: Search, trials: Sequence[Trial]) -> Iterator[Trial]:
+def _by_preference(search: PlantSearch, trials: Sequence[PlantTrial]) -> Iterator[PlantTrial]:
     """The trials that are no worse than the ARX model, which is one of them."""
     asked = search.settings.n_centers
     good = [
@@ -190,20 +192,20 @@ def _by_preference(search: Search, trials: Sequence[Trial]) -> Iterator[Trial]:
     yield from (trial for trial in good if trial is not first)
 
 
-def _why_linear(trials: Sequence[Trial], chosen: Finalist) -> str | None:
+def _why_linear(trials: Sequence[PlantTrial], chosen: Finalist) -> str | None:
     if chosen.trial.size or not trials[-1].size:
         return None
     return f"The model is linear: centres (up to {trials[-1].size}) did not improve its free run."
 
 
-def _scores(search: Search, chosen: Finalist) -> tuple[Scores, Scores]:
+def _scores(search: PlantSearch, chosen: Finalist) -> tuple[Scores, Scores]:
     """Those of training and of validation."""
-    log, runs = search.log, search.whole_log
+    log, runs = search.log, search.full_log
 
     def both(free_run: Floats, one_step: Floats, rows: Ints) -> Scores:
         return _measures(log, free_run, rows) | {"one_step": _measures(log, one_step, rows)}
 
-    def held_out(trial: Trial) -> Scores:
+    def held_out(trial: PlantTrial) -> Scores:
         return both(trial.free_run, trial.one_step, search.held_rows)
 
     one_step = chosen.model.predictor(log)(log.X[runs.rows])
