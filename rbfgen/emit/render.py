@@ -63,7 +63,11 @@ def source_context(program: Program, options: ExportOptions, extras: Extras) -> 
     network, target, format = program.network, find_target(options.target), program.format
     unrolls = format.unrolls(target)
     inputs = [port.inputs for port in program.ports]
-    path = PathView(options.name, inputs, program.tables(), unrolls, "params" in options.features)
+    tables = program.tables()
+    if "params" in options.features:
+        # The short tables come first, where a load reaches them with no sum for their address.
+        tables = sorted(tables, key=lambda table: table.length)
+    path = PathView(options.name, inputs, tables, unrolls, options.features)
     context: dict[str, Any] = {
         "name": options.name,
         "NAME": options.name.upper(),
@@ -92,7 +96,7 @@ def source_context(program: Program, options: ExportOptions, extras: Extras) -> 
         "kernels": [],
         "uses_libm": False,
         "unroll_sums": unroll(network.n_sums, 4, 48 if unrolls else 0, evenly=True),
-        "unroll_outputs": unroll(network.n_sums, 12, 24, evenly=True),
+        "unroll_outputs": unroll(network.n_sums, 12, 24 if format.is_fixed_point else 36, True),
         **feature_context(extras, unrolls),
     }
     context |= BODY_CONTEXTS[program.body.template](program, path, target)

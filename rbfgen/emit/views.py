@@ -1,6 +1,6 @@
 """The stages as the templates see them: their sizes, their tables, and how far loops unroll."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -32,7 +32,12 @@ class PathView:
     inputs: Sequence[InputStage]  # for each port
     declared: Sequence[ConstTable]
     unrolls: bool
-    is_block: bool  # its tables lie in a parameter struct
+    features: Collection[str]
+
+    @property
+    def is_block(self) -> bool:
+        """Whether its tables lie in a parameter struct."""
+        return "params" in self.features
 
     @property
     def tables(self) -> list[TableView]:
@@ -114,11 +119,13 @@ def centers_context(program: Program, path: PathView, target: Target) -> dict[st
         path.inputs,
         tables,
         path.unrolls,
-        path.is_block,
+        path.features,
         chip=body.layer,
         tiling=body.tiling,
         tile_words=body.tile_words,
     )
+    # Learning takes the steps of a tile one by one, and lists have no tiles.
+    is_alone = format.name == "q15" and program.body is body and "learn" not in path.features
     budget = 100 if path.unrolls else 0
     return {
         "layer": layer,
@@ -129,7 +136,9 @@ def centers_context(program: Program, path: PathView, target: Target) -> dict[st
         "activation": body.activation,
         "uses_libm": body.activation.method == "libm",
         "weighs_tiles": True,
-        "suits_direct": _suits_direct(program, layer) and "helium" not in kernels,
+        "is_direct": is_alone and _suits_direct(program, layer) and "helium" not in kernels,
+        # net_accumulate finds the basis values too, as q15/isa/thumb1_weighted.c.j2 does.
+        "is_fused": is_alone and "thumb1" in kernels and n_weights == 1,
         "has_linear": body.linear is not None,
         "groups": body.tiling.groups,
         "lanes": lanes,
