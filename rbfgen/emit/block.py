@@ -12,6 +12,7 @@ from rbfgen.arrays import Array
 from rbfgen.lower import Program
 from rbfgen.lower.tables import ConstTable
 from rbfgen.model import Network
+from rbfgen.model.curve import Curves
 
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 
@@ -75,12 +76,18 @@ def code_signature(program: Program, code: str, tables: Sequence[ConstTable]) ->
     return crc & 0x7FFFFFFF | 0x80
 
 
+def _curved(names: Sequence[str], curves: Curves) -> list[str]:
+    return [name for name, curve in zip(names, curves, strict=False) if curve]
+
+
 def shape_of(network: Network) -> dict[str, Any]:
     """What a packed model must share with the exported one, in words for a refusal."""
     used = np.flatnonzero(network.layer.used_inputs)
     return {
         "used inputs": [network.input_names[slot] for slot in used],
         "categories": [list(column.categories) for column in network.inputs if column.categories],
+        "curves on inputs": _curved(network.input_names, network.layer.curves),
+        "curves on outputs": bool(network.output_curves),
         "centres": network.n_centers,
         "widths": network.layer.width_layout,
         "basis": network.basis,

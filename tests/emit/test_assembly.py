@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from rbfgen.emit import ExportOptions, generate
@@ -79,6 +80,28 @@ def test_link_time_optimisation_may_use_another_level(target, precision, layout,
     command = [*firmware.toolchain.compile_command, compiled, "-c", firmware.folder / "model.c"]
     run_build_step([*command, "-o", firmware.objects[0]])
     assert_agrees(generated, firmware, 2)
+
+
+@pytest.mark.parametrize(
+    ("fraction_bits", "n_centers", "cc", "flags"),
+    [
+        (18, 3, None, ["-O0"]),
+        (19, 4, "clang", ["-O0"]),
+        (20, 8, None, ["-Os", "-fno-omit-frame-pointer"]),
+        (22, 7, "clang", ["-O2"]),
+        (23, 1, None, ["-O2"]),
+    ],
+)
+def test_thumb1_clears_a_far_centre_however_far(fraction_bits, n_centers, cc, flags):
+    """The fewer its fraction bits, the more octaves a distance can have. A shift wraps at 256."""
+    options = {"precision": "q15", "tolerance": 1e9}
+    for width in 0.8 ** np.arange(20):
+        network, _ = random_network(3, n_centers, width=width)
+        program = generate(network, ExportOptions("cortex-m0plus", **options)).program
+        if program.body.activation.drop + 16 <= fraction_bits:
+            break
+    assert program.body.activation.drop + 16 == fraction_bits
+    assert_agrees(*build(network, "cortex-m0plus", cc=cc, cflags=flags, **options), 60)
 
 
 @pytest.mark.parametrize(

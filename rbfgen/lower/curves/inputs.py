@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbfgen.arrays import Array, Floats, Ints
-from rbfgen.errors import CheckFailed
 from rbfgen.lower.choices import Choices
 from rbfgen.lower.curves.cutting import Line, cut_at_floats, cut_at_integers
 from rbfgen.lower.curves.stored import StoredCurves, store_axes, store_floats
@@ -67,9 +66,6 @@ def curved_floats(
     plain: InputStage, geometry: Geometry, slope: Floats, origin: Floats, choices: Choices
 ) -> CurvedInputs:
     """x = (curve(input) - origin) * slope. Both arrays have a number for every used input."""
-    curved = geometry.slots[geometry.n_plain :].tolist()
-    if choices.decide("curved_inputs", curved) != curved:
-        raise CheckFailed("it has curves on other inputs than those that were compiled.")
     limits = to_float32(geometry.limits)
     cuts = [
         cut_at_floats(curve, Line(1.0), Line(slope[n], -origin[n] * slope[n]), *limits[n].tolist())

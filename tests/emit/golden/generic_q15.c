@@ -230,7 +230,7 @@ GENERIC_Q15_INLINE void generic_q15_evaluate(const int32_t *z, int32_t *sums)
 {
     uint32_t totals[GENERIC_Q15_N_SUMS];
     totals[0] = GENERIC_Q15_READ(generic_q15_starts[0]);
-    uint32_t squares = 1u; /* so that halving rounds up */
+    uint32_t squares = 1u; /* the 1 makes halving round up */
     GENERIC_Q15_UNROLL(3)
     for (unsigned axis = 0u; axis < GENERIC_Q15_N_AXES; axis++) {
         squares += generic_q15_product((int16_t)z[axis], (int16_t)z[axis]);

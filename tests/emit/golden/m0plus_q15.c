@@ -499,8 +499,8 @@ static void m0plus_q15_evaluate(const int32_t *z, int32_t *sums)
     const uint32_t *row = m0plus_q15_tiles;
     do {
         uint32_t distance[M0PLUS_Q15_LANES];
-        uint32_t value[M0PLUS_Q15_LANES];
         row = m0plus_q15_distances(row, z, distance);
+        uint32_t value[M0PLUS_Q15_LANES];
         M0PLUS_Q15_UNROLL(3)
         for (unsigned lane = 0u; lane < M0PLUS_Q15_LANES; lane++) {
             value[lane] = m0plus_q15_basis(distance[lane]);

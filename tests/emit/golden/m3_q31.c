@@ -275,8 +275,8 @@ static void m3_q31_evaluate(const int32_t *z, int32_t *sums)
     const int32_t *row = m3_q31_tiles;
     do {
         uint64_t distance[M3_Q31_LANES];
-        int32_t value[M3_Q31_LANES];
         row = m3_q31_distances(row, z, distance);
+        int32_t value[M3_Q31_LANES];
         value[0] = m3_q31_basis(distance[0]);
         row = m3_q31_accumulate(row, value, totals);
     } while (row != &m3_q31_tiles[M3_Q31_N_TILES * M3_Q31_TILE_WORDS]);

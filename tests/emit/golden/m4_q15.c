@@ -208,7 +208,7 @@ typedef struct {
 
 M4_Q15_INLINE void m4_q15_locate(const int32_t *z, m4_q15_point_t *point)
 {
-    uint32_t squares = 1u; /* so that halving rounds up */
+    uint32_t squares = 1u; /* the 1 makes halving round up */
     __asm__("pkhbt %[pair], %[first], %[second], lsl #16\n\t"
             "smlad %[squares], %[pair], %[pair], %[squares]" /* add both squares */
             : [pair] "=&r"(point->pair[0]), [squares] "+r"(squares)
@@ -343,13 +343,13 @@ M4_Q15_INLINE void m4_q15_evaluate(const int32_t *z, int32_t *sums)
     const uint32_t *row = m4_q15_tiles;
     do {
         uint32_t distance[M4_Q15_LANES];
-        uint32_t value[M4_Q15_LANES];
         row = m4_q15_distances(row, &point, distance);
+        uint32_t value[M4_Q15_LANES];
         m4_q15_bases(distance, value);
         row = m4_q15_accumulate(row, value, totals);
     } while (row != &m4_q15_tiles[M4_Q15_N_TILES * M4_Q15_TILE_WORDS]);
 #else /* portable */
-    uint32_t squares = 1u; /* so that halving rounds up */
+    uint32_t squares = 1u; /* the 1 makes halving round up */
     M4_Q15_UNROLL(3)
     for (unsigned axis = 0u; axis < M4_Q15_N_AXES; axis++) {
         squares += m4_q15_product((int16_t)z[axis], (int16_t)z[axis]);

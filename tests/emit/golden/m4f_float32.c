@@ -406,8 +406,8 @@ M4F_FLOAT32_INLINE void m4f_float32_evaluate(const float *z, float *sums)
     const float *row = m4f_float32_tiles;
     do {
         float distance[M4F_FLOAT32_LANES];
-        float value[M4F_FLOAT32_LANES];
         row = m4f_float32_distances(row, &point, distance);
+        float value[M4F_FLOAT32_LANES];
         m4f_float32_bases(distance, value);
         row = m4f_float32_accumulate(row, value, totals);
     } while (row != &m4f_float32_tiles[M4F_FLOAT32_N_TILES * M4F_FLOAT32_TILE_WORDS]);
