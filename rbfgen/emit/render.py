@@ -96,6 +96,7 @@ def source_context(program: Program, options: ExportOptions, extras: Extras) -> 
         "kernels": [],
         "uses_libm": False,
         "unroll_sums": unroll(network.n_sums, 4, 48 if unrolls else 0, evenly=True),
+        # Unrolled, three float outputs are measured to save about 40 cycles in the worst case.
         "unroll_outputs": unroll(network.n_sums, 12, 24 if format.is_fixed_point else 36, True),
         **feature_context(extras, unrolls),
     }

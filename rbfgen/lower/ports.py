@@ -72,7 +72,9 @@ class FloatInputs(InputStage):
             f'"{name}": {low!s} to {high!s}'
             for name, (low, high) in zip(names, self.limits, strict=True)
         ]
-        purpose = "The accepted range and the scaling of each float input that is used."
+        purpose = (
+            "The accepted range, as ranks (see Inputs), and the scaling of each float input used."
+        )
         return ConstTable("inputs", purpose, fields=self.fields(), remarks=remarks)
 
 

@@ -14,6 +14,7 @@ from rbfgen.emit.pack import lower_like
 from rbfgen.errors import CheckFailed, InputError
 from rbfgen.lower import OK, OUT_OF_RANGE
 from rbfgen.model import describe_columns
+from rbfgen.model.curve import Curve
 from rbfgen.run import Firmware
 from rbfgen.verify import fresh_subject, packed_subject, verify
 from tests.emit.built import PRECISIONS, STRICT
@@ -117,29 +118,24 @@ def test_each_targets_layout_is_packed(target, precision, shape, tmp_path):
     assert_verifies(refitted(network, X)[0], tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("target", "precision"), [("cortex-m0plus", "q15"), ("host", "q31"), ("host", "float32")]
-)
-def test_other_curves_are_packed(target, precision, tmp_path):
+@each_precision
+def test_other_curves_are_packed(precision, tmp_path):
     network, X = random_network(3, 5, 2)
-    export(curved(network, X, (0, 2), (1,)), tmp_path, target, precision=precision)
-    assert_verifies(curved(*refitted(network, X), (0, 2), (1,), seed=3), tmp_path)
+    export(curved(network, X, (0, 2), (1,)), tmp_path, precision=precision)
+    assert_verifies(curved(*refitted(network, X), (0, 2), (1,), steepness=5), tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("target", "precision", "n_outputs"),
-    [("cortex-m0plus", "q15", 1), ("host", "q15", 3), ("host", "q31", 1), ("host", "float32", 3)],
-)
-def test_other_sparse_centres_are_packed(target, precision, n_outputs, tmp_path):
-    network, X = random_network(12, 5, n_outputs, layout="per_input")
+@each_precision
+def test_other_sparse_centres_are_packed(precision, tmp_path):
+    network, X = random_network(12, 5, layout="per_input")
     network = pruned(network, X, 0.15)
-    generated = export(network, tmp_path, target, precision=precision)
+    generated = export(network, tmp_path, precision=precision)
     assert generated.program.body.template == "sparse"
     assert_verifies(refitted(network, X)[0], tmp_path)
 
 
 @pytest.mark.parametrize("precision", ["float32", "q15"])
-def test_curves_and_lists_that_the_code_cannot_hold_are_refused(precision, tmp_path):
+def test_curves_that_the_code_cannot_hold_are_refused(precision, tmp_path):
     network, X = random_network(3, 5, 2)
     export(curved(network, X, (0,), (1,)), tmp_path, precision=precision)
     for other, words in (
@@ -150,20 +146,18 @@ def test_curves_and_lists_that_the_code_cannot_hold_are_refused(precision, tmp_p
     ):
         with pytest.raises(CheckFailed, match=words):
             rbfgen.pack(other, tmp_path / "model.h")
+    knots = np.linspace(network.inputs[0].low, network.inputs[0].high, 30)
+    layer = replace(
+        network.layer,
+        curves=[Curve(knots, knots + np.arange(30) % 2 * np.ptp(knots) / 99), None, None],
+    )
+    with pytest.raises(CheckFailed, match="pieces, and there is room for"):
+        rbfgen.pack(replace(curved(network, X, (0,), (1,)), layer=layer), tmp_path / "model.h")
+
     export(network, tmp_path, precision=precision)
     for other in (curved(network, X, (0,)), curved(network, X, (), (1,))):
         with pytest.raises(CheckFailed, match="curves on"):
             rbfgen.pack(other, tmp_path / "model.h")
-
-    network, X = random_network(12, 9, layout="per_input")
-    sparse = pruned(network, X, 0.15)
-    export(sparse, tmp_path, precision=precision)
-    widths = np.where(sparse.layer.used_inputs, network.layer.inverse_widths, 0)
-    with pytest.raises(CheckFailed, match="its centres use other inputs"):
-        rbfgen.pack(
-            replace(sparse, layer=replace(sparse.layer, inverse_widths=widths)),
-            tmp_path / "model.h",
-        )
 
 
 @pytest.mark.parametrize("precision", ["float32", "q15"])

@@ -65,7 +65,7 @@ typedef char m0plus_q15_assumptions_hold[
 #define M0PLUS_Q15_N_TILES 2u
 #define M0PLUS_Q15_TILE_WORDS 21u
 
-/* The accepted range and the scaling of each float input that is used. */
+/* The accepted range, as ranks (see Inputs), and the scaling of each float input used. */
 typedef struct {
     uint32_t low_rank;
     uint32_t ranks;

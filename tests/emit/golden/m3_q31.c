@@ -48,7 +48,7 @@ typedef char m3_q31_assumptions_hold[
 #define M3_Q31_N_TILES 6u
 #define M3_Q31_TILE_WORDS 11u
 
-/* The accepted range and the scaling of each float input that is used. */
+/* The accepted range, as ranks (see Inputs), and the scaling of each float input used. */
 typedef struct {
     uint32_t low_rank;
     uint32_t ranks;

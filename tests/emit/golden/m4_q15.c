@@ -60,7 +60,7 @@ typedef char m4_q15_assumptions_hold[
 #define M4_Q15_N_TILES 3u
 #define M4_Q15_TILE_WORDS 14u
 
-/* The accepted range and the scaling of each float input that is used. */
+/* The accepted range, as ranks (see Inputs), and the scaling of each float input used. */
 typedef struct {
     uint32_t low_rank;
     uint32_t ranks;

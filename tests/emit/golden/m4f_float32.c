@@ -62,7 +62,7 @@ typedef char m4f_float32_assumptions_hold[
 #define M4F_FLOAT32_N_TILES 6u
 #define M4F_FLOAT32_TILE_WORDS 8u
 
-/* The accepted range and the scaling of each float input that is used. */
+/* The accepted range, as ranks (see Inputs), and the scaling of each float input used. */
 typedef struct {
     uint32_t low_rank;
     uint32_t ranks;
