@@ -20,7 +20,7 @@ _NOISE = 0.03  # of each feature's variance: new recordings drift, so prefer fea
 _CYCLE_WEIGHT = 0.3  # 10 % more cycles must take 3 % off the stand-in's error
 _FEATURE_WEIGHT = 0.007  # and each feature 0.7 %, for its flash and for what a network may overfit
 _BEND_WEIGHT = 0.04  # and each bend 4 %, as it takes centres to follow one
-_ERROR_FLOOR, _EXPLAINED_FLOOR = 0.02, 0.2  # of the targets' variance
+_EXPLAINED_FLOOR = 0.2  # of the targets' variance
 _BENDS = (2, 3)  # half turns across the ranks; one would be much like the feature itself
 MAX_FEATURES = 32
 
@@ -32,9 +32,11 @@ class Evidence:
     features: Floats
     targets: Floats  # standardised outputs, or each class's probability
     weights: Floats
+    negligible: float  # a share of the targets' variance that is not worth more features
 
     def take(self, rows: Bools | Ints) -> "Evidence":
-        return Evidence(self.features[rows], self.targets[rows], self.weights[rows])
+        features, targets, weights = self.features[rows], self.targets[rows], self.weights[rows]
+        return Evidence(features, targets, weights, self.negligible)
 
     def standardised(self, values: Floats) -> Floats:
         centred = values - np.average(values, axis=0, weights=self.weights)
@@ -63,7 +65,7 @@ class _Fit:
         self.products = targets.T @ self.terms / (np.linalg.norm(targets) or 1.0)
         self.factor = np.zeros((0, len(self.owners)))  # of the terms' Gram matrix, by Cholesky
         self.is_open = self.terms.any(axis=0) | (not self.terms.any())
-        self.unexplained, self.score = 1.0, np.inf
+        self.unexplained, self.negligible, self.score = 1.0, evidence.negligible, np.inf
 
     @property
     def errors(self) -> Floats:
@@ -106,9 +108,9 @@ def _best_extension(
         if not fits.any():
             break
         # Akaike's penalty takes away what so many terms would explain by chance.
-        expected = fit.errors * np.exp(2 * len(fit.factor) / len(fit.terms)) + _ERROR_FLOOR
+        expected = fit.errors * np.exp(2 * len(fit.factor) / len(fit.terms))
         # As odds, so that a gain counts both where little is explained and where nearly all is.
-        odds = expected / (np.maximum(1 - expected, 0) + _EXPLAINED_FLOOR)
+        odds = np.hypot(expected, fit.negligible) / (np.maximum(1 - expected, 0) + _EXPLAINED_FLOOR)
         n_bends = (~fit.is_open & is_bend).sum() + is_bend
         size = _FEATURE_WEIGHT * counts + _BEND_WEIGHT * n_bends
         scores = odds * cost[:, 0] ** _CYCLE_WEIGHT * np.exp(size)

@@ -23,6 +23,8 @@ _MAX_ROWS = 6000  # for choosing features, and for each fold's network
 # The windows of one recording are much alike, so they say far less than as many separate rows. On
 # people held out of a training set, this gained 3 points of accuracy; 10 and 100 did about as well.
 _CLASS_PRIOR_STRENGTH = 30.0
+# Of the stand-in's error; True is for classes, which are well apart long before it is 0.
+_NEGLIGIBLE = {False: 0.01, True: 0.1}
 _CLEAR_GAIN = 0.04  # in accuracy; a smaller one is mostly the luck of the folds
 
 Trainer = Callable[[Examples, Settings], Trained]
@@ -147,10 +149,10 @@ def _evidence(examples: Examples, settings: Settings) -> Evidence:
     weights = np.ones(len(y)) if weights is None else weights / weights.max()
     if not examples.classes:
         y = y / [column.span for column in examples.outputs]
-        y = Evidence(examples.X, y, weights).standardised(y)
+        y = Evidence(examples.X, y, weights, 0).standardised(y)
     elif settings.class_weight == "balanced":
         weights = weights / (y @ (weights @ y))
-    return Evidence(examples.X, y, weights)
+    return Evidence(examples.X, y, weights, _NEGLIGIBLE[bool(examples.classes)])
 
 
 def _errors(network: Network, X: Floats, y: Floats) -> Floats:

@@ -59,7 +59,7 @@ def test_evaluate_and_predict_count_windows(fan):
 
 def test_only_features_that_pay_are_kept(fan):
     network = rbfgen.load(fan / "fan.json")
-    assert network.n_inputs <= 8
+    assert network.n_inputs <= 4
     assert network.window.used_channels.tolist() == [True, False]
 
 
