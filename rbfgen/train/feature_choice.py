@@ -5,8 +5,10 @@ squares fit of the targets, to which features are added one at a time. It sees e
 is, and through cosines of its rank, so that it can also find classes that lie between others.
 """
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy.stats import rankdata
@@ -90,16 +92,19 @@ def choose_features(evidence: Evidence, costs: FeatureCosts, allowance: Cost, mo
     fit = _Fit(evidence)
     # Bends come second: they fit the training data sooner, and carry over worse to new recordings.
     for n_terms in (len(fit.chosen), len(fit.owners)):
-        fit = _best_extension(fit, np.arange(len(fit.owners)) < n_terms, costs, allowance, most)
+        offered = np.arange(len(fit.owners)) < n_terms
+        # A thrifty path can miss a channel whose first band is dear, so a freer one is tried too.
+        paths = (_path(fit, offered, costs, allowance, most, thrift) for thrift in (1, 0.25))
+        fit = min(chain([fit], *paths), key=lambda each: each.score)
     return fit.chosen
 
 
-def _best_extension(
-    fit: _Fit, offered: Bools, costs: FeatureCosts, allowance: Cost, most: int
-) -> _Fit:
-    """Forward selection. One dear feature can open the way to several cheap ones, so it goes on
-    past a worse score."""
-    best, is_bend = fit, np.arange(len(fit.owners)) >= len(fit.chosen)
+def _path(
+    fit: _Fit, offered: Bools, costs: FeatureCosts, allowance: Cost, most: int, thrift: float
+) -> Iterator[_Fit]:
+    """Forward selection, in which cycles count for `thrift` of their weight. One dear feature can
+    open the way to several cheap ones, so it goes on past a worse score."""
+    is_bend = np.arange(len(fit.owners)) >= len(fit.chosen)
     for _ in range(MAX_FEATURES):
         cost = costs.with_each(fit.chosen)[fit.owners]
         counts = fit.chosen.sum() + ~fit.chosen[fit.owners]
@@ -113,8 +118,7 @@ def _best_extension(
         odds = np.hypot(expected, fit.negligible) / (np.maximum(1 - expected, 0) + _EXPLAINED_FLOOR)
         n_bends = (~fit.is_open & is_bend).sum() + is_bend
         size = _FEATURE_WEIGHT * counts + _BEND_WEIGHT * n_bends
-        scores = odds * cost[:, 0] ** _CYCLE_WEIGHT * np.exp(size)
-        term = int(np.where(fits, scores, np.inf).argmin())
-        fit = fit.with_term(term, scores[term])
-        best = min(best, fit, key=lambda each: each.score)
-    return best
+        price = cost[:, 0] ** _CYCLE_WEIGHT
+        scores = odds * price * np.exp(size)
+        term = int(np.where(fits, scores / price ** (1 - thrift), np.inf).argmin())
+        yield (fit := fit.with_term(term, scores[term]))

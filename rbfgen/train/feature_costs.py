@@ -27,10 +27,9 @@ class _Part(NamedTuple):
 
 Cost: TypeAlias = Floats  # its last axis has the four figures of a _Part
 
-# Cycles are judged beside these, which are spent whatever the features. The first stands for taking
-# in a sample, and grows with the channels and the overlap as any front end's work does. The second
-# is a network of a dozen centres.
-_CHANNEL_CYCLES, _NETWORK_CYCLES = 120, 1200
+# Whatever the features: for each sample an interrupt, reading the sensor and the call, and for each
+# window a network of a dozen centres.
+_PUSH_CYCLES, _NETWORK_CYCLES = 120, 1200
 _LEAST_NETWORK = (250, 900, 120)  # its cycles, flash and stack, with those of an empty push
 # Finishing a feature, checking it, and its terms in the network.
 _INPUT_CYCLES, _INPUT_FLASH, _INPUT_STACK = 130, 70, 8
@@ -42,8 +41,7 @@ class FeatureCosts:
         parts = list(dict.fromkeys(p for f in window.features for p in _parts(f, window)))
         self._needs = np.array([[part in need for part in parts] for need in needs])
         self._costs = np.array([part[1:] for part in parts])
-        each_hop = _CHANNEL_CYCLES * len(window.channels) * window.length + _NETWORK_CYCLES
-        self._base = np.array([each_hop / window.hop, *_LEAST_NETWORK])
+        self._base = np.array([_PUSH_CYCLES + _NETWORK_CYCLES / window.hop, *_LEAST_NETWORK])
 
     def of(self, chosen: Bools) -> Cost:
         return np.asarray(self._base + self._needs[chosen].any(axis=0) @ self._costs)
