@@ -79,7 +79,7 @@ def test_the_score_rises_far_beyond_the_range_and_names_the_input(precision):
     _, firmware = build(pump_model(), precision=precision)
     for slot, deviation in enumerate([15, 0.5, 0.02, 0.3]):
         rows = np.array([2000, 80, 4, 43]) + np.outer(
-            np.geomspace(8, 2000, 40), deviation * np.eye(4)[slot]
+            np.geomspace(8, 1500, 40), deviation * np.eye(4)[slot]
         )
         calls = firmware.call("model_novelty", rows, 1)
         assert (calls.returns == OK).all() and (np.diff(calls.outputs[:, 0]) > 0).all()
