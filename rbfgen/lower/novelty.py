@@ -87,6 +87,7 @@ class Novelty(ABC):
     max_score: ClassVar[float]
     radius: ClassVar[float]  # the residual that alone gives a score of 1
     reach: ClassVar[float]  # of x
+    max_unrolled_axes: ClassVar[int]
     word_type: ClassVar[str]  # of its tables
     taught_reach: ClassVar[int] = TAUGHT_REACH
 
@@ -201,7 +202,8 @@ class Novelty(ABC):
 
     @property
     def gains_by_unrolling(self) -> bool:
-        return False
+        """x then stays in registers, from one ellipsoid to the next."""
+        return self.ellipsoids.n_centers > 1 and self.n_axes <= self.max_unrolled_axes
 
     @property
     def instructions(self) -> int:

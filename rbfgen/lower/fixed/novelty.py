@@ -81,6 +81,7 @@ class FixedNovelty(Novelty):
     max_score = 1_000_000 * NOVELTY_SCALE
     radius = math.sqrt(NOVELTY_SCALE << _SQUARE_BITS)
     reach = _REACH
+    max_unrolled_axes = 6  # beyond, x spills to the stack and only the code grows
     max_residual, max_coarse = _MAX_RESIDUAL, _MAX_COARSE
 
     def rounded(self, coefficients: Floats, centers: Floats) -> Matrices:

@@ -9,22 +9,16 @@ from rbfgen.model import Network
 from rbfgen.model.ellipsoids import MAX_FLOAT_NOVELTY
 from rbfgen.model.teaching import Taught
 
-_MAX_UNROLLED_AXES = 20  # of the FPU's 32 registers
-
 
 class FloatNovelty(Novelty):
     """The reference has the C's tables and its x, and goes on in float64."""
 
     template = "float32"
     word_type = "float"
+    max_unrolled_axes = 20  # of the FPU's 32 registers
     threshold = radius = 1.0
     max_score = MAX_FLOAT_NOVELTY
     reach = 1e11  # x is within 1 where the ellipsoids are, and no square of this overflows
-
-    @property
-    def gains_by_unrolling(self) -> bool:
-        """x then stays in the FPU's registers, from one ellipsoid to the next."""
-        return self.ellipsoids.n_centers > 1 and self.n_axes <= _MAX_UNROLLED_AXES
 
     def rounded(self, coefficients: Floats, centers: Floats) -> Matrices:
         stored = to_float32(coefficients)
