@@ -14,14 +14,10 @@ from rbfgen.cli.common import (
     print_table,
     say,
 )
+from rbfgen.cli.progress import showing_progress
+from rbfgen.cli.size_options import size_options
 from rbfgen.cli.table_options import table_options
-from rbfgen.cli.training import (
-    describe,
-    print_next_command,
-    print_summary,
-    showing_progress,
-    size_options,
-)
+from rbfgen.cli.training_summary import describe, print_next_command, print_summary
 from rbfgen.model import Network, load
 from rbfgen.model.storage import check_destination
 from rbfgen.table import ReadOptions, read_model_data

@@ -1,6 +1,6 @@
 """rbfgen train"""
 
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +10,15 @@ import numpy as np
 from rbfgen.cli.column_options import by_column, low_and_high
 from rbfgen.cli.common import FILE, data_argument, json_option, print_json, say
 from rbfgen.cli.option_groups import TRAIN_GROUPS, GroupedCommand
+from rbfgen.cli.progress import showing_progress
+from rbfgen.cli.size_options import NumberOr, size_options
 from rbfgen.cli.table_options import table_options
-from rbfgen.cli.training import (
-    NumberOr,
-    describe,
-    print_next_command,
-    print_summary,
-    showing_progress,
-    size_options,
-)
+from rbfgen.cli.training_summary import describe, print_next_command, print_summary
 from rbfgen.errors import InputError
-from rbfgen.model import load
+from rbfgen.model import Network, load
 from rbfgen.model.storage import check_destination
 from rbfgen.model.window import framing_of
-from rbfgen.table import ReadOptions, read_training_data
+from rbfgen.table import ReadOptions, TrainingData, read_training_data
 from rbfgen.train import Examples, Settings, refit, train
 from rbfgen.train.anomaly import SCORE_NAME
 from rbfgen.train.golden import check_refittable
@@ -38,6 +33,24 @@ class _Word(click.Choice[str]):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return super().convert(value.replace("-", "_"), param, ctx)
+
+
+@dataclass(frozen=True)
+class _ColumnFlags:
+    """The options that say what each column of the table is for."""
+
+    predict: tuple[str, ...]
+    features: tuple[str, ...]
+    ignore: tuple[str, ...]
+    task: str
+    weight: str | None
+    group: str | None
+    clip: tuple[str, ...]
+    keep_outliers: bool
+    lags: int
+    window: int | None
+    hop: int | None
+    label_from_name: bool
 
 
 @click.command(cls=GroupedCommand, groups=TRAIN_GROUPS)
@@ -162,22 +175,10 @@ class _Word(click.Choice[str]):
 def command(
     data: tuple[Path, ...],
     output: Path,
-    predict: tuple[str, ...],
-    features: tuple[str, ...],
-    ignore: tuple[str, ...],
-    task: str,
-    weight: str | None,
     balanced: bool,
-    group: str | None,
-    clip: tuple[str, ...],
-    keep_outliers: bool,
     max_error: tuple[str, ...],
     monotone: tuple[str, ...],
     golden: Path | None,
-    lags: int,
-    window: int | None,
-    hop: int | None,
-    label_from_name: bool,
     linear: bool | None,
     reading: ReadOptions,
     as_json: bool,
@@ -188,6 +189,7 @@ def command(
     With no options, it finds the smallest network within noise of the best validation error.
     With a budget such as --max-flash, it finds the most accurate one that fits the --target.
     """
+    flags = _ColumnFlags(**{field.name: options.pop(field.name) for field in fields(_ColumnFlags)})
     settings = Settings(
         class_weight="balanced" if balanced else None,
         linear="auto" if linear is None else linear,
@@ -195,67 +197,16 @@ def command(
     )
     check_destination(output, *data, *filter(None, [golden]))
     start = load(golden) if golden else None
-    if start:
-        check_refittable(start)
-        if predict or features or clip or lags or window:
-            raise InputError(
-                "--from takes its columns from that model. Leave out the other options for them."
-            )
-        predict, features = tuple(start.output_names), tuple(start.input_names)
-        task = "classification" if start.classes else "regression"
-    table = read_training_data(
-        data,
-        predict=predict,
-        features=features,
-        ignore=ignore,
-        task=task,
-        lags=lags,
-        framing=framing_of(window, hop),
-        label_from_name=label_from_name,
-        weight=weight,
-        group=group,
-        keep_outliers=keep_outliers,
-        known_inputs=start.inputs if start else (),
-        reading=reading,
-    )
-    if table.window:
-        say(f"Channels: {', '.join(table.window.channel_names)}")
-    else:
-        say(f"Inputs: {', '.join(table.input_names)}")
-    say(f"Outputs: {', '.join(table.output_names) or SCORE_NAME} ({table.task})")
-    for note in table.notes:
-        say(note)
-    if label_from_name and not table.window:
-        say("Each row is classified by itself. If the rows are raw samples, give --window N.")
-    classify = table.task == "classification"
-    if balanced and not classify:
+    table = _read(data, _with_columns_of(start, flags) if start else flags, reading, start)
+    if balanced and table.task != "classification":
         raise InputError("--balanced is for classes. Give --task classification, or --weight.")
-    examples = Examples.from_arrays(
-        table.X,
-        table.y,
-        classify=classify,
-        sample_weight=table.sample_weight,
-        input_names=table.input_names,
-        output_names=table.output_names,
-        lags=lags,
-        groups=table.groups,
-        clip=by_column("--clip", "COL=LO:HI", clip, table.output_names, low_and_high) or None,
-        window=table.window,
-        starts=table.starts,
-        labels=np.array(start.classes.labels) if start and start.classes else None,
-    )
-    if table.sample_weight is None or table.sample_weight.all():  # or the rows are renumbered
-        examples = replace(examples, name_row=table.name_row)
+    examples = _examples(table, flags, start)
     settings = replace(
         settings,
-        max_error=by_column("--max-error", "[COL=]E", max_error, table.output_names, str) or None,
+        max_error=by_column("--max-error", "[COL=]E", max_error, _outputs(table), str) or None,
         monotone=by_column("--monotone", "COL=up|down", monotone, table.input_names, str.lower)
         or None,
     )
-    inputs = tuple(c.with_categories(table.categories.get(c.name, ())) for c in examples.inputs)
-    examples = replace(examples, inputs=inputs)
-    if label_from_name and examples.classes:
-        examples = replace(examples, classes=replace(examples.classes, from_file_names=True))
     with showing_progress():
         trained = refit(start, examples, settings) if start else train(examples, settings)
     trained.network.save(output)
@@ -265,3 +216,76 @@ def command(
         return
     print_summary(result)
     print_next_command(trained.network, output)
+
+
+def _with_columns_of(golden: Network, flags: _ColumnFlags) -> _ColumnFlags:
+    check_refittable(golden)
+    task = "classification" if golden.classes else "regression"
+    chooses_columns = flags.predict or flags.features or flags.clip or flags.lags or flags.window
+    if chooses_columns or flags.task not in ("auto", task):
+        raise InputError(
+            "--from takes its columns from that model. Leave out the other options for them."
+        )
+    return replace(
+        flags, predict=tuple(golden.output_names), features=tuple(golden.input_names), task=task
+    )
+
+
+def _read(
+    data: tuple[Path, ...], flags: _ColumnFlags, reading: ReadOptions, golden: Network | None
+) -> TrainingData:
+    """Read the table, and tell the user how its columns were understood."""
+    table = read_training_data(
+        data,
+        predict=flags.predict,
+        features=flags.features,
+        ignore=flags.ignore,
+        task=flags.task,
+        lags=flags.lags,
+        framing=framing_of(flags.window, flags.hop),
+        label_from_name=flags.label_from_name,
+        weight=flags.weight,
+        group=flags.group,
+        keep_outliers=flags.keep_outliers,
+        known_inputs=golden.inputs if golden else (),
+        reading=reading,
+    )
+    if table.window:
+        say(f"Channels: {', '.join(table.window.channel_names)}")
+    else:
+        say(f"Inputs: {', '.join(table.input_names)}")
+    say(f"Outputs: {', '.join(_outputs(table))} ({table.task})")
+    for note in table.notes:
+        say(note)
+    if flags.label_from_name and not table.window:
+        say("Each row is classified by itself. If the rows are raw samples, give --window N.")
+    return table
+
+
+def _outputs(table: TrainingData) -> list[str]:
+    """The model's. An anomaly model has its score, which is no column of the table."""
+    return table.output_names or [SCORE_NAME]
+
+
+def _examples(table: TrainingData, flags: _ColumnFlags, golden: Network | None) -> Examples:
+    examples = Examples.from_arrays(
+        table.X,
+        table.y,
+        classify=table.task == "classification",
+        sample_weight=table.sample_weight,
+        input_names=table.input_names,
+        output_names=table.output_names,
+        lags=flags.lags,
+        groups=table.groups,
+        clip=by_column("--clip", "COL=LO:HI", flags.clip, _outputs(table), low_and_high) or None,
+        window=table.window,
+        starts=table.starts,
+        labels=np.array(golden.classes.labels) if golden and golden.classes else None,
+    )
+    # Rows of zero weight are left out, and the others then no longer match the table's lines.
+    if table.sample_weight is None or table.sample_weight.all():
+        examples = replace(examples, name_row=table.name_row)
+    if flags.label_from_name and examples.classes:
+        examples = replace(examples, classes=replace(examples.classes, from_file_names=True))
+    inputs = tuple(c.with_categories(table.categories.get(c.name, ())) for c in examples.inputs)
+    return replace(examples, inputs=inputs)

@@ -14,7 +14,9 @@ from rbfgen.model import Column, Network
 OK = 0
 INVALID_INPUT = -1
 OUT_OF_RANGE = -2
+INVALID_STATE = -3
 WARMING_UP = -4
+NO_ROOM = -8
 
 _FLOAT32 = np.finfo(np.float32)
 

@@ -8,7 +8,7 @@ import numpy as np
 from rbfgen.arrays import Bools, Floats, Ints
 from rbfgen.emit import generate
 from rbfgen.errors import InputError
-from rbfgen.model import Column, Layer, Network, TrainedFor, describe_columns
+from rbfgen.model import Column, Layer, Network, describe_columns
 from rbfgen.model.cover import Cover
 from rbfgen.model.drift import Drift, find_drift
 from rbfgen.model.ellipsoids import Ellipsoids
@@ -18,12 +18,12 @@ from rbfgen.model.novelty import Survey
 from rbfgen.model.thresholds import DEFAULT_FALSE_ALARMS, cautious_share, threshold_for
 from rbfgen.model.window import Window
 from rbfgen.train.anomaly_features import ranked_features
-from rbfgen.train.budget import Pricing
+from rbfgen.train.budget import BudgetMeter
 from rbfgen.train.problem import Examples
 from rbfgen.train.search import progress
 from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Summary
-from rbfgen.train.trained import Trained
+from rbfgen.train.trained import Trained, for_chip
 
 SCORE_NAME = "novelty"
 
@@ -63,16 +63,15 @@ def train_anomaly(examples: Examples, settings: Settings) -> Trained:
         kept = np.isin(np.arange(len(kept)), ranking)
     trained = _fit(examples, settings, kept)
     if not settings.has_budget:
-        return trained
-    pricing, full = Pricing(settings), trained.network.ellipsoids
+        return replace(trained, network=for_chip(trained.network, settings, None))
+    meter, full = BudgetMeter(settings), trained.network.ellipsoids
     sizes = _smaller(_Size(kept, full.n_centers, full.block), ranking, settings)
-    while pricing.share(price := pricing.price(generate(trained.network, pricing.options))) > 1:
+    while meter.share(cost := meter.cost(generate(trained.network, meter.options))) > 1:
         if (size := next(sizes, None)) is None:
-            raise pricing.refusal(price)
+            raise meter.refusal(cost)
         progress.info("trying %d ellipsoids on %d inputs", size.count, size.inputs.sum())
         trained = _fit(examples, settings, size.inputs, size)
-    network = replace(trained.network, trained_for=TrainedFor(settings.target, price.precision))
-    return Trained(network, replace(trained.summary, cost=price))
+    return Trained(for_chip(trained.network, settings, cost), replace(trained.summary, cost=cost))
 
 
 def _check(examples: Examples, settings: Settings) -> None:
@@ -142,8 +141,7 @@ def _fit(examples: Examples, settings: Settings, kept: Bools, size: _Size | None
         diagnoses=tuple(filter(None, diagnoses)),
         cost=None,
     )
-    trained_for = TrainedFor(settings.target, settings.precision)
-    return Trained(replace(network, validation=summary.as_stored, trained_for=trained_for), summary)
+    return Trained(replace(network, validation=summary.as_stored), summary)
 
 
 def _hold_outs(examples: Examples, X: Floats, is_log: bool) -> list[HoldOut]:

@@ -24,7 +24,7 @@ from rbfgen.train.problem import Problem
 from rbfgen.train.scaled_network import Family, ScaledNetwork
 from rbfgen.train.search import progress
 from rbfgen.train.settings import Settings
-from rbfgen.train.summary import Price
+from rbfgen.train.summary import BudgetCost
 from rbfgen.train.trials import LADDER
 
 _MAX_MEASUREMENTS = 4  # for each kind of network; a build takes about 0.2 s
@@ -34,40 +34,40 @@ _PUSH_CYCLES_PER_INPUT = 80  # roughly, on a Cortex-M0+, for a sample that ends 
 _TILE = 4  # most kernels are at their best with a multiple of this many centres
 
 
-class Pricing:
-    """What a model costs, beside the user's budget."""
+class BudgetMeter:
+    """Measures any model against the user's budget."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.options = ExportOptions(settings.target or "host", settings.precision or "float32")
 
-    def cost(self, generated: Generated) -> Cost:
+    def measure(self, generated: Generated) -> Cost:
         # The worst case comes from the code, so one row will do.
         rows = probe_rows(generated.program.network, generated.program.ranges, 1)
         return measure_cost(generated, rows=rows)
 
-    def price(self, generated: Generated) -> Price:
-        cost = self.cost(generated)
-        if self.settings.max_cycles and cost.worst is None:
-            raise CheckFailed(f"the worst-case cycles cannot be confirmed: {cost.why_no_worst}")
-        cycles = cost.worst if find_target(self.options.target).timing else None
-        if self.settings.max_ram and cost.why_no_worst:
-            raise CheckFailed(f"the deepest stack cannot be confirmed: {cost.why_no_worst}")
+    def cost(self, generated: Generated) -> BudgetCost:
+        measured = self.measure(generated)
+        if self.settings.max_cycles and measured.worst is None:
+            raise CheckFailed(f"the worst-case cycles cannot be confirmed: {measured.why_no_worst}")
+        cycles = measured.worst if find_target(self.options.target).timing else None
+        if self.settings.max_ram and measured.why_no_worst:
+            raise CheckFailed(f"the deepest stack cannot be confirmed: {measured.why_no_worst}")
         # With a window, the cost already counts its state.
-        ram = max(cost.ram, generated.program.front_end.state_bytes) + (cost.stack or 0)
-        return Price(self.options.target, generated.precision, cycles, cost.flash, ram)
+        ram = max(measured.ram, generated.program.front_end.state_bytes) + (measured.stack or 0)
+        return BudgetCost(self.options.target, generated.precision, cycles, measured.flash, ram)
 
-    def share(self, price: Price) -> float:
-        """How much of the budget a price takes; it fits at 1 or less."""
+    def share(self, cost: BudgetCost) -> float:
+        """How much of the budget this takes; it fits at 1 or less."""
         # RAM hardly grows with the centres, so what is spare of it says nothing of how many fit.
-        ram = price.ram / (self.settings.max_ram or np.inf)
+        ram = cost.ram / (self.settings.max_ram or np.inf)
         return max(
             2 * ram * (ram > 1),
-            (price.cycles or 0) / (self.settings.max_cycles or np.inf),
-            price.flash / (self.settings.max_flash or np.inf),
+            (cost.cycles or 0) / (self.settings.max_cycles or np.inf),
+            cost.flash / (self.settings.max_flash or np.inf),
         )
 
-    def refusal(self, least: Price) -> CheckFailed:
+    def refusal(self, least: BudgetCost) -> CheckFailed:
         settings = self.settings
         needs = [f"{least.cycles} cycles (modelled, not from silicon)"] * bool(settings.max_cycles)
         needs += [f"{least.flash} bytes of flash"] * bool(settings.max_flash)
@@ -80,23 +80,25 @@ class Pricing:
         )
 
 
-class Budget(Pricing):
+class Budget(BudgetMeter):
+    """Also finds how large a network for this problem may be."""
+
     def __init__(self, problem: Problem, settings: Settings) -> None:
         super().__init__(settings)
         self.problem = problem
         self._rough_budget = 0.0  # the rough cost of the last network found to fill the budget
         self._max_centers: dict[tuple[str, bool, int], int] = {}
-        self._sparse: list[tuple[Parts, Price]] = []  # the sparse networks that were built
+        self._sparse: list[tuple[Parts, BudgetCost]] = []  # the sparse networks that were built
 
     def allowance_near(self, net: ScaledNetwork) -> Allowance:
         """The budget for sparse networks, at prices that are exact for this one."""
         progress.info("measuring %d sparse centres on %s", len(net), self.options.target)
         generated = generate_anyway(self.problem.network(net), self.options)
-        self._sparse.append((count_parts(net), self.price(generated)))
-        counts, prices = zip(*self._sparse, strict=True)
+        self._sparse.append((count_parts(net), self.cost(generated)))
+        counts, built = zip(*self._sparse, strict=True)
         resources = (
-            (self.settings.max_cycles, CYCLES, [price.cycles for price in prices]),
-            (self.settings.max_flash, BYTES, [price.flash for price in prices]),
+            (self.settings.max_cycles, CYCLES, [cost.cycles for cost in built]),
+            (self.settings.max_flash, BYTES, [cost.flash for cost in built]),
         )
         shares = [
             corrected_prices(usual, counts, costs) / (limit + 0.01)  # so that rounding errs inward
@@ -167,6 +169,5 @@ class Budget(Pricing):
             weights=rng.normal(size=net.weights.shape),
         )
         generated = generate(self.problem.network(net), replace(self.options, tolerance=1e9))
-        return self.share(self.price(generated)), generated.program.body.centers(
-            "a budget"
-        ).tiling.order.size
+        tiling = generated.program.body.centers("a budget").tiling
+        return self.share(self.cost(generated)), tiling.order.size

@@ -20,12 +20,12 @@ from rbfgen.train.scaled_network import Family
 from rbfgen.train.search import Search, on_one_thread
 from rbfgen.train.settings import Settings
 from rbfgen.train.sparse_search import SparseSearch
-from rbfgen.train.summary import Finished, Price
+from rbfgen.train.summary import Finished
 from rbfgen.train.trained import Trained
 from rbfgen.train.trials import Trial
 from rbfgen.train.windowed import train_on_windows
 
-_FINALISTS = 3
+_FINALISTS = 3  # trials that are built and measured, once one of them fits the budget
 
 
 def train(examples: Examples, settings: Settings) -> Trained:
@@ -47,8 +47,7 @@ def _train(examples: Examples, settings: Settings) -> Trained:
         finished = _specified(problem, settings)
     elif settings.has_budget:
         budget = Budget(problem, settings)
-        finished, price = _best_within(budget, _new_search(problem, settings, budget))
-        finished = replace(finished, price=price)
+        finished = _best_within(budget, _new_search(problem, settings, budget))
     else:
         finished = _default(problem, settings)
     return Trained.of(problem, settings, finished)
@@ -69,7 +68,9 @@ def _specified(problem: Problem, settings: Settings) -> Finished:
     specification = None if settings.max_error is None else Specification(problem, settings)
     if specification and not settings.monotone:
         return specification.meet()
-    free = replace(settings, max_error=None, monotone=None, max_cycles=None, max_flash=None)
+    free = replace(
+        settings, max_error=None, monotone=None, max_cycles=None, max_flash=None, max_ram=None
+    )
     return fit_monotone(problem, settings, _default(problem, free), specification)
 
 
@@ -90,27 +91,25 @@ def _cheapest_good(problem: Problem, settings: Settings) -> Finished:
     return finish_exportable(problem, search, search.choose(search.run()))
 
 
-def _best_within(budget: Budget, search: Search) -> tuple[Finished, Price]:
+def _best_within(budget: Budget, search: Search) -> Finished:
     """The most accurate network after quantisation, among those measured to fit."""
-    confirmed: list[tuple[float, Finished, Price]] = []
+    confirmed: list[tuple[float, Finished]] = []
     for place, trial in enumerate(sorted(search.run(), key=lambda trial: trial.loss)):
         if confirmed and (place >= _FINALISTS or trial.loss >= min(each[0] for each in confirmed)):
             break
         confirmed += _confirm(budget, search, trial)
     if confirmed:
-        return min(confirmed, key=lambda entry: entry[0])[1:]
+        return min(confirmed, key=lambda entry: entry[0])[1]
     # A fresh search, so that the figure named here holds when it is given as the budget.
     search = _new_search(budget.problem, budget.settings, budget)
     least = finish_exportable(budget.problem, search, search.smallest())
-    price = budget.price(generate(least.network, budget.options))
-    if budget.share(price) > 1:
-        raise budget.refusal(price)
-    return least, price
+    cost = budget.cost(generate(least.network, budget.options))
+    if budget.share(cost) > 1:
+        raise budget.refusal(cost)
+    return replace(least, cost=cost)
 
 
-def _confirm(
-    budget: Budget, search: Search, trial: Trial
-) -> Iterator[tuple[float, Finished, Price]]:
+def _confirm(budget: Budget, search: Search, trial: Trial) -> Iterator[tuple[float, Finished]]:
     """The trial's loss after quantisation, once it fits. Its stand-in may have cost less."""
     while True:
         finished = finish_exportable(budget.problem, search, trial)
@@ -118,13 +117,10 @@ def _confirm(
             generated = generate(finished.network, budget.options)
         except CheckFailed:
             return
-        price = budget.price(generated)
-        if (share := budget.share(price)) <= 1:
-            yield (
-                finished.validated.loss + quantisation_loss(budget.problem, generated),
-                finished,
-                price,
-            )
+        cost = budget.cost(generated)
+        if (share := budget.share(cost)) <= 1:
+            loss = finished.validated.loss + quantisation_loss(budget.problem, generated)
+            yield loss, replace(finished, cost=cost)
             return
         if trial.family.sparse:  # it was already pruned as far as it can be
             return

@@ -41,14 +41,12 @@ _ROWS_PER_MOVED_PARAMETER = 5
 def refit(golden: Network, examples: Examples, settings: Settings) -> Trained:
     """The examples have the golden model's columns, in its order."""
     golden = getattr(golden, "network_", golden)
-    if (
-        not settings.leaves_shape_open
-        or settings.has_budget
-        or settings.max_error
-        or settings.monotone
-        or settings.false_alarms
-    ):
-        raise InputError("--from keeps a model's shape, so it takes no option that would set one.")
+    settings.refuse_all_but(
+        ("class_weight",),
+        "--from, which keeps the model's shape",
+        drop_inputs=False,
+        linear=golden.linear is not None,
+    )
     check_refittable(golden)
     same_labels = (golden.classes and golden.classes.labels) == (
         examples.classes and examples.classes.labels

@@ -1,4 +1,9 @@
-"""What the parts of a network cost. That ranks candidates, and decides what is worth keeping."""
+"""What the parts of a network cost. That ranks candidates, and decides what is worth keeping.
+
+A *price* is that of one part, such as a centre or a weight. Prices need no export, and are the same
+for every chip until a budget corrects them. They thus differ from lower/cost.py, which compares the
+layouts of one finished network on one chip, and from the cost that budget.py measures.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

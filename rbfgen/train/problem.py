@@ -110,6 +110,8 @@ def _clipping(
     """`clip` is (low, high) for every output, or for each one that it names."""
     if clip is None:
         return outputs
+    if not outputs:
+        raise InputError("--clip does not go with an anomaly model, which has no output.")
     columns = {column.name: column for column in outputs}
     for name, limits in (
         clip if isinstance(clip, Mapping) else dict.fromkeys(columns, clip)

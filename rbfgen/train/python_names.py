@@ -8,7 +8,17 @@ from contextlib import contextmanager
 from rbfgen.errors import RbfgenError, TrainingWarning
 
 _OPTION = re.compile(r"--([a-z][a-z-]*)(?: (float32|q15|q31|auto|cortex-\w+))?")
-_RENAMED = {"balanced": 'class_weight="balanced"', "centers": "n_centers", "from": "from_model"}
+_RENAMED = {
+    "axes": "n_axes",
+    "balanced": 'class_weight="balanced"',
+    "centers": "n_centers",
+    "from": "from_model",
+    "keep-inputs": "drop_inputs=False",
+    "no-curves": "curves=False",
+    "no-linear": "linear=False",
+    "no-standardize": "standardize=False",
+    "starts": "n_init",
+}
 
 
 def in_python(text: str) -> str:

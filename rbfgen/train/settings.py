@@ -1,8 +1,8 @@
 """What the user asked of the trainer, checked once for the estimators and the command line."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Literal
 
@@ -39,6 +39,21 @@ _SHAPE = (
     "projection",
 )
 WIDTH_RULES = ("auto", "median", "mean", "neighbors")
+BUDGETS = ("max_cycles", "max_flash", "max_ram")
+_TAKEN_BY_ALL = ("target", "precision", "time_ordered", "seed", "n_jobs")
+# The options that are not spelled as their settings are.
+_OPTIONS = {
+    "n_centers": "centers",
+    "n_init": "starts",
+    "n_axes": "axes",
+    "class_weight": "balanced",
+}
+_OPTIONS_FOR_FALSE = {
+    "standardize": "no-standardize",
+    "drop_inputs": "keep-inputs",
+    "linear": "no-linear",
+    "curves": "no-curves",
+}
 
 
 @dataclass(frozen=True)
@@ -139,6 +154,20 @@ class Settings:
                 "Use --max-flash, or a target with one (see `rbfgen targets`)."
             )
 
+    def refuse_all_but(self, taken: Collection[str], trainer: str, **done_anyway: object) -> None:
+        """Raise InputError for a setting that a trainer would ignore.
+
+        `trainer` follows the words "does not go with". `done_anyway` has the values that only
+        ask for what it does in any case.
+        """
+        for field in fields(self):
+            name, value = field.name, getattr(self, field.name)
+            harmless = (field.default, done_anyway.get(name, field.default))
+            if name not in (*_TAKEN_BY_ALL, *taken) and value not in harmless:
+                options = _OPTIONS_FOR_FALSE if value is False else _OPTIONS
+                option = options.get(name, name.replace("_", "-"))
+                raise InputError(f"--{option} does not go with {trainer}. Leave it out.")
+
     @property
     def grows(self) -> bool:
         """Whether the refined method adds to a smaller network, or places all centres afresh."""
@@ -156,7 +185,7 @@ class Settings:
 
     @property
     def has_budget(self) -> bool:
-        return any((self.max_cycles, self.max_flash, self.max_ram))
+        return any(getattr(self, name) for name in BUDGETS)
 
 
 def _is_within(value: object, low: float, high: float) -> bool:

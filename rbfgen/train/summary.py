@@ -11,6 +11,7 @@ from rbfgen.model import Network, Validation, metrics
 from rbfgen.model.ranges import with_output_ranges, within_curves
 from rbfgen.targets import find_target
 from rbfgen.train.dataset import Dataset
+from rbfgen.train.exact.guides import HANDFUL
 from rbfgen.train.problem import Problem
 from rbfgen.train.settings import Settings
 from rbfgen.train.trials import Validated
@@ -22,13 +23,12 @@ Scores: TypeAlias = dict[str, Any]
 
 _MAX_ROWS = 50_000
 _NO_EFFECT = 1e-7  # in deviations of the output; an exact fit has centres that matter at 1e-5
-_HANDFUL = 8  # so few rows are passed through on purpose
 _MIN_EXPLAINED = 0.1  # choosing the best of many networks explains about this much of pure noise
 
 
 @dataclass(frozen=True)
-class Price:
-    """Measured on the built C. Cycles are the modelled worst case."""
+class BudgetCost:
+    """What a budget counts of a run.Cost. Cycles are the modelled worst case."""
 
     target: str
     precision: str
@@ -44,7 +44,7 @@ class Finished:
     network: Network
     validated: Validated
     notes: tuple[str, ...] = ()
-    price: Price | None = None  # if it was built and measured
+    cost: BudgetCost | None = None  # if it was built and measured
 
     @classmethod
     def of(cls, problem: Problem, network: Network, validated: Validated) -> "Finished":
@@ -63,7 +63,7 @@ class Summary:
     validation_rows: int
     dropped_inputs: tuple[str, ...]
     diagnoses: tuple[str, ...]
-    cost: Price | None  # when it was built for a chip
+    cost: BudgetCost | None  # when it was built for a chip
 
     @property
     def as_stored(self) -> Validation:
@@ -81,11 +81,10 @@ def summarise(
     rows = problem.rows.sample(_MAX_ROWS, np.random.default_rng(0))
     X = problem.X[rows.places]
     sums = problem.standardised_sums(network, X)
-    used = zip(network.input_names, network.layer.used_inputs, strict=True)
     diagnoses = [
         _fewer_centers(settings, network),
         _nothing_learned(validated),
-        _overfitting(float(rows.losses(sums).mean()), validated) if len(rows) > _HANDFUL else None,
+        _overfitting(float(rows.losses(sums).mean()), validated) if len(rows) > HANDFUL else None,
         _underfitting(rows, sums, validated),
         _missed_classes(network, validated, settings),
         _dead_centers(problem, network, X),
@@ -98,9 +97,9 @@ def summarise(
         _scores(problem, validated.held_out, held_out_sums, validated.variances)
         | {"held_out": problem.hold_out.kind, "description": problem.hold_out.description},
         len(validated.held_out),
-        tuple(name for name, is_used in used if not is_used),
+        unused_inputs(network),
         (*finished.notes, *filter(None, diagnoses)),
-        finished.price,
+        finished.cost,
     )
 
 
@@ -110,12 +109,22 @@ def _scores(problem: Problem, rows: Dataset, sums: Floats, variances: Floats) ->
         return {"accuracy": float(np.average(right, weights=rows.weights))}
     errors = np.average(np.square(rows.targets - rows.answers(sums)), axis=0, weights=rows.weights)
     raw_errors = problem.errors(rows, sums) * np.sqrt(rows.weights / rows.weights.mean())[:, None]
-    unexplained = np.divide(errors, variances, out=1.0 * (errors > 1e-20), where=variances > 1e-20)
     return {
         "rmse": metrics.rmse(0 * sums, raw_errors).tolist(),
-        "r2": (1 - unexplained).tolist(),
+        "r2": r_squared(errors, variances).tolist(),
         "worst_error": problem.worst_errors(rows, sums).tolist(),
     }
+
+
+def r_squared(errors: Floats, variances: Floats) -> Floats:
+    """From mean squared errors. A constant output gets 1 if it is met, and else 0."""
+    unexplained = np.divide(errors, variances, out=1.0 * (errors > 1e-20), where=variances > 1e-20)
+    return np.asarray(1 - unexplained)
+
+
+def unused_inputs(network: Network) -> tuple[str, ...]:
+    used = zip(network.input_names, network.layer.used_inputs, strict=True)
+    return tuple(name for name, is_used in used if not is_used)
 
 
 def _fewer_centers(settings: Settings, network: Network) -> str | None:

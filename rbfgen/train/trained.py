@@ -12,7 +12,7 @@ from rbfgen.model.typical import typical_rows
 from rbfgen.train.problem import Problem
 from rbfgen.train.rare_faults import at_threshold
 from rbfgen.train.settings import Settings
-from rbfgen.train.summary import Finished, Summary, summarise
+from rbfgen.train.summary import BudgetCost, Finished, Summary, summarise
 
 
 @dataclass(frozen=True)
@@ -22,20 +22,23 @@ class Trained:
 
     @classmethod
     def of(cls, problem: Problem, settings: Settings, finished: Finished) -> "Trained":
-        """The network, with all that it remembers of its training."""
-        examples, trained_for = problem.examples, finished.network.trained_for
-        precision = finished.price.precision if finished.price else settings.precision
-        trained_for = replace(
-            trained_for,
-            target=settings.target or trained_for.target,
-            precision=trained_for.precision or precision,
+        """With the usual summary, of single predictions for held-out rows."""
+        network = for_chip(finished.network, settings, finished.cost)
+        finished = replace(finished, network=network)
+        summary = summarise(problem, settings, finished, _chip_errors(problem, network))
+        return cls.with_summary(
+            problem, settings, network, at_threshold(problem, finished, summary)
         )
-        finished = replace(finished, network=replace(finished.network, trained_for=trained_for))
-        summary = summarise(problem, settings, finished, _chip_errors(problem, finished.network))
-        summary = at_threshold(problem, finished, summary)
+
+    @classmethod
+    def with_summary(
+        cls, problem: Problem, settings: Settings, network: Network, summary: Summary
+    ) -> "Trained":
+        """The network also remembers what its rows were like, and how it validated."""
+        examples = problem.examples
         labels = problem.y.argmax(axis=1) if examples.classes else None
         network = replace(
-            finished.network,
+            network,
             novelty_layer=examples.novelty_layer
             or fit_novelty_layer(problem.X, settings.seed, problem.hold_out, labels),
             typical_rows=typical_rows(problem.X, settings.seed) if examples.classes else None,
@@ -43,6 +46,14 @@ class Trained:
             validation=None if examples.is_imitation else summary.as_stored,
         )
         return cls(network, summary)
+
+
+def for_chip(network: Network, settings: Settings, cost: BudgetCost | None) -> Network:
+    """It remembers the target, and its precision: its own, or as it was built, or as asked."""
+    own = network.trained_for
+    precision = own.precision or (cost.precision if cost else settings.precision)
+    trained_for = replace(own, target=settings.target or own.target, precision=precision)
+    return replace(network, trained_for=trained_for)
 
 
 def _chip_errors(problem: Problem, network: Network) -> Callable[[Floats], Floats | float]:

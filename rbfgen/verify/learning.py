@@ -7,6 +7,7 @@ import numpy as np
 
 from rbfgen.arrays import Array, Floats
 from rbfgen.lower import OK, OUT_OF_RANGE, Ranges, Result
+from rbfgen.lower.interface import INVALID_STATE
 from rbfgen.lower.learning import Learning
 from rbfgen.model import Network
 from rbfgen.model.learning import Learner
@@ -14,7 +15,6 @@ from rbfgen.run.firmware import as_words
 from rbfgen.verify.adapters import Adapters, Command
 from rbfgen.verify.compare import ROUNDING_ALLOWANCE, Expectation, expect, right_jacobians
 
-_INVALID_STATE = -3
 _LESSONS, _SAMPLES = 8, 3
 # Floats may fall on the other side of a threshold: that for growth, or for halving a fixed step.
 _MAX_ODD_LESSONS = 2
@@ -131,7 +131,7 @@ def _lesson_faults(adapters: Adapters, learning: Learning, lessons: list[_Lesson
         (learned != OK, f"{learn} refuses a sample that is in range."),
         (refused != OUT_OF_RANGE, f"{learn} does not refuse a target that is out of range."),
         (restored != OK, f"{name}_restore refuses a state that {name}_seal has just sealed."),
-        (damaged != _INVALID_STATE, f"{name}_restore takes up a damaged state."),
+        (damaged != INVALID_STATE, f"{name}_restore takes up a damaged state."),
     ):
         if wrong.any():
             yield fault

@@ -6,13 +6,13 @@ import numpy as np
 
 from rbfgen.arrays import Array, Ints
 from rbfgen.lower import OK, OUT_OF_RANGE, Port
+from rbfgen.lower.interface import INVALID_STATE, NO_ROOM
 from rbfgen.lower.teaching import Teaching
 from rbfgen.model.ellipsoids import NO_CLASS
 from rbfgen.verify.adapters import Adapters, Command
 from rbfgen.verify.compare import Expectation, unless_all
 from rbfgen.verify.novelty import novelty_rows, right_culprits, same_scores
 
-_INVALID_STATE, _NO_ROOM = -3, -8
 _MAX_LESSONS = 24
 _MAX_RADII = 8  # of a lesson from the training data
 
@@ -47,7 +47,7 @@ def teaching_faults(adapters: Adapters, expected: Expectation) -> Iterator[str]:
     yield from unless_all(right, f"the status of {adapters.public('teach')}")
     if restored != OK:
         yield f"{adapters.generated.name}_restore refuses a state that has just been sealed."
-    if damaged != _INVALID_STATE:
+    if damaged != INVALID_STATE:
         yield f"{adapters.generated.name}_restore takes up a damaged state."
     for verb, right in device.checks(rows, scores, statuses, culprits, labels):
         yield from unless_all(right, f"after teaching, {adapters.public(verb)}")
@@ -78,7 +78,7 @@ class _Device:
             if is_far or not 0 <= wanted <= self.teaching.max_class:
                 statuses.append(OUT_OF_RANGE)
             else:
-                statuses.append(OK if self.taught.teach(point, score, answer, wanted) else _NO_ROOM)
+                statuses.append(OK if self.taught.teach(point, score, answer, wanted) else NO_ROOM)
         return np.array(statuses)
 
     def checks(

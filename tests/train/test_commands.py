@@ -74,6 +74,6 @@ def test_an_interrupt_leaves_the_earlier_model_whole(table, tmp_path, monkeypatc
 
 
 def test_long_work_shows_progress(table, monkeypatch):
-    monkeypatch.setattr("rbfgen.cli.training._SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("rbfgen.cli.progress._SECONDS_BETWEEN_LINES", 0)
     stderr = rbfgen_cli("train", table, *QUICK).stderr
     assert re.search(r"\.\.\. centres: 4, axes: \d+, widths: shared,", stderr)

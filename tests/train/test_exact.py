@@ -89,6 +89,31 @@ def test_a_unit_is_refitted_from_few_points_in_the_golden_shape(tmp_path):
     assert rbfgen_cli("train", tmp_path / "unit.csv", "--from", golden, "-o", golden).exit_code == 2
 
 
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"n_centers": 3}, "n_centers does not go with from_model"),
+        ({"linear": True}, "linear does not go with from_model"),
+        ({"curves": False}, "curves=False does not go with from_model"),
+        ({"n_init": 2}, "n_init does not go with from_model"),
+    ],
+)
+def test_a_refit_refuses_what_it_would_ignore(options, words):
+    X = np.linspace(0, 1, 20)[:, None]
+    golden = rbfgen.Network.from_arrays([[0.5]], 0.3, [1.0], X=X)
+    with pytest.raises(rbfgen.InputError, match=words):
+        RBFRegressor(from_model=golden, **options).fit(X, golden.predict(X))
+
+
+def test_a_refit_refuses_another_task(tmp_path):
+    X, golden = np.linspace(0, 1, 20)[:, None], tmp_path / "golden.json"
+    rbfgen.Network.from_arrays([[0.5]], 0.3, [1.0], X=X).save(golden)
+    pd.DataFrame({"x0": X[:, 0], "y0": X[:, 0] ** 2}).to_csv(tmp_path / "unit.csv", index=False)
+    options = ["--from", golden, "--task", "anomaly", "-o", tmp_path / "unit.json"]
+    result = rbfgen_cli("train", tmp_path / "unit.csv", *options)
+    assert result.exit_code == 2 and "--from takes its columns" in result.stderr
+
+
 def test_a_classifier_is_refitted_to_a_moved_boundary():
     X = np.random.default_rng(0).normal(size=(400, 2))
     golden = RBFClassifier(4).fit(X, np.digitize(X[:, 0], [-0.5, 0.5])).network_

@@ -81,6 +81,18 @@ def test_a_budget_that_the_limit_cannot_meet_names_what_it_would_take():
         model.fit(x[:, None], np.sin(x))
 
 
+def test_a_loose_ram_budget_gives_the_table_that_a_loose_flash_budget_does():
+    need("arm-none-eabi-gcc")
+    x = np.linspace(0, 1, 12)
+    networks = [
+        RBFRegressor(max_error=0.01, monotone={"x0": "up"}, target="cortex-m4f", **budget)
+        .fit(x[:, None], np.exp(x))
+        .network_
+        for budget in ({"max_flash": 100_000}, {"max_ram": 100_000})
+    ]
+    assert networks[0].fingerprint == networks[1].fingerprint
+
+
 def test_a_noisy_plateau_is_monotone_to_the_last_bit():
     need("gcc")
     x = np.arange(0.0, 1000, 10)

@@ -112,20 +112,20 @@ def cheapest(builds: Sequence[Finished], problem: Problem, settings: Settings) -
     if settings.has_budget or (settings.target and find_target(settings.target).timing):
         budget = Budget(problem, settings)
         try:
-            priced = [replace(b, price=budget.price(as_trained(b.network))) for b in builds]
+            measured = [replace(b, cost=budget.cost(as_trained(b.network))) for b in builds]
         except MissingTool:
             if settings.has_budget:
                 raise
         else:
-            return _cheapest_within(priced, budget)
+            return _cheapest_within(measured, budget)
     return min(builds, key=lambda build: _rough_cost(as_trained(build.network)))
 
 
 def _cheapest_within(builds: Sequence[Finished], budget: Budget) -> Finished:
-    prices = [(build.price, build) for build in builds if build.price]
-    fitting = [(price, build) for price, build in prices if budget.share(price) <= 1]
+    costs = [(build.cost, build) for build in builds if build.cost]
+    fitting = [(cost, build) for cost, build in costs if budget.share(cost) <= 1]
     if not fitting:
-        least = min((price for price, _ in prices), key=budget.share)
+        least = min((cost for cost, _ in costs), key=budget.share)
         cycles = f" and {least.cycles:,} cycles" if least.cycles else ""
         raise CheckFailed(
             f"no model meets --max-error within the budget. The nearest takes {least.flash:,} "

@@ -15,7 +15,7 @@ from rbfgen.train.plant.descent import RUN_FLOOR
 from rbfgen.train.plant.model import Model, run_free
 from rbfgen.train.plant.search import PlantSearch, PlantTrial
 from rbfgen.train.search import progress
-from rbfgen.train.summary import Price
+from rbfgen.train.summary import BudgetCost
 
 _NOTICEABLE = 0.2  # of the squared error, so a tenth more error
 
@@ -23,7 +23,7 @@ _NOTICEABLE = 0.2  # of the squared error, so a tenth more error
 class StepBudget(Budget):
     """The firmware calls `step`, which moves the history on before it predicts."""
 
-    def cost(self, generated: Generated) -> Cost:
+    def measure(self, generated: Generated) -> Cost:
         function = f"{generated.name}_step{generated.program.main_port.suffix}"
         return static_cost(Firmware(generated.files, self.options.target), function)
 
@@ -35,7 +35,7 @@ class Finalist:
     trial: PlantTrial
     model: Model
     rounding_loss: float  # what the number format adds to the trial's; infinite if it cannot export
-    price: Price | None = None
+    cost: BudgetCost | None = None
     note: str | None = None
 
 
@@ -49,9 +49,9 @@ def exported(search: PlantSearch, trial: PlantTrial, budget: Budget | None) -> F
     except (CheckFailed, InputError) as error:
         refusal = f"This network does not export in {options.precision}: {error}"
         return Finalist(trial, model, np.inf, note=refusal)
-    price = budget.price(generated) if budget else None
+    cost = budget.cost(generated) if budget else None
     if search.one_step:
-        return Finalist(trial, model, 0.0, price)
+        return Finalist(trial, model, 0.0, cost)
 
     program, runs = generated.program, search.full_log
     on_chip = run_free(lambda rows: program.run_float(rows).outputs, log.examples.X, log, runs)[1]
@@ -64,7 +64,7 @@ def exported(search: PlantSearch, trial: PlantTrial, budget: Budget | None) -> F
             f"In {generated.precision}, rounding builds up over a free run, and adds an RMS error "
             f"of {listed}. If that matters, export in q31, or log at a lower rate."
         )
-    return Finalist(trial, model, float(squares.mean()), price, note)
+    return Finalist(trial, model, float(squares.mean()), cost, note)
 
 
 def largest_within(budget: Budget, search: PlantSearch, fitting: int, wanted: int) -> int:
@@ -75,7 +75,7 @@ def largest_within(budget: Budget, search: PlantSearch, fitting: int, wanted: in
         progress.info("measuring %d centres on %s", size, budget.options.target)
         model = search.linear.models[0].with_centers(log.X[rng.integers(len(log.X), size=size)])
         model = replace(model, weights=rng.normal(0, 0.1, model.weights.shape))
-        return budget.share(budget.price(generate_anyway(model.network(log), budget.options))) > 1
+        return budget.share(budget.cost(generate_anyway(model.network(log), budget.options))) > 1
 
     if not is_too_large(wanted):
         return wanted

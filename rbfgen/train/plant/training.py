@@ -1,34 +1,23 @@
 """From a log to a network: which model is chosen, and what the summary says of it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
 from rbfgen.arrays import Floats, Ints
 from rbfgen.errors import CheckFailed, InputError
-from rbfgen.model import TrainedFor, metrics
-from rbfgen.model.novelty import fit_novelty_layer
+from rbfgen.model import metrics
 from rbfgen.train.budget import Budget
 from rbfgen.train.plant.chip import Finalist, StepBudget, exported, largest_within
 from rbfgen.train.plant.log import Log
 from rbfgen.train.plant.search import PlantSearch, PlantTrial
 from rbfgen.train.problem import Examples, Problem
-from rbfgen.train.settings import Settings
-from rbfgen.train.summary import Scores, Summary, slow_floats
-from rbfgen.train.trained import Trained
+from rbfgen.train.settings import BUDGETS, Settings
+from rbfgen.train.summary import Scores, Summary, r_squared, slow_floats, unused_inputs
+from rbfgen.train.trained import Trained, for_chip
 from rbfgen.train.trials import WIDEST_TIE
 
-# The settings that are followed, or that only allow what is not done anyway. The rest are refused.
-_TAKEN = {"n_centers", "target", "precision", "max_cycles", "max_flash", "max_ram"}
-_TAKEN |= {"seed", "n_jobs", "time_ordered", "drop_inputs", "curves"}
-_DONE_ANYWAY = {"linear": True, "widths": "shared", "init": "grow"}
-_OPTIONS = {
-    "n_init": "starts",
-    "n_axes": "axes",
-    "linear": "no-linear",
-    "standardize": "no-standardize",
-}
 # A step of the descent takes time in the square of the parameters. The second is for a search that
 # chooses its own size. Finding the poles takes time in the cube of the outputs that are fed back.
 _MAX_PARAMETERS, _MAX_SEARCHED_PARAMETERS, _MAX_FED_BACK = 2000, 600, 256
@@ -49,37 +38,28 @@ def train_plant(examples: Examples, settings: Settings) -> Trained:
         notes.append(note)
     chosen = _choose(search, trials, budget)
 
-    network = chosen.model.network(search.log)
-    used = zip(network.input_names, network.layer.used_inputs, strict=True)
+    network = for_chip(chosen.model.network(search.log), settings, chosen.cost)
+    diagnoses = (*notes, _why_linear(trials, chosen), chosen.note, slow_floats(settings))
     summary = Summary(
         *_scores(search, chosen),
         len(search.held_rows),
-        tuple(name for name, is_used in used if not is_used),
-        tuple(
-            filter(None, [*notes, _why_linear(trials, chosen), chosen.note, slow_floats(settings)])
-        ),
-        chosen.price,
+        unused_inputs(network),
+        tuple(filter(None, diagnoses)),
+        chosen.cost,
     )
-    precision = chosen.price.precision if chosen.price else settings.precision
-    network = replace(
-        network,
-        novelty_layer=examples.novelty_layer
-        or fit_novelty_layer(problem.X, settings.seed, problem.hold_out),
-        validation=None if examples.is_imitation else summary.as_stored,
-        trained_for=TrainedFor(settings.target, precision),
-    )
-    return Trained(network, summary)
+    return Trained.with_summary(problem, settings, network, summary)
 
 
 def _check(examples: Examples, settings: Settings) -> None:
-    for name in (field.name for field in fields(settings) if field.name not in _TAKEN):
-        usual = getattr(Settings(), name)
-        if getattr(settings, name) not in (usual, _DONE_ANYWAY.get(name, usual)):
-            option = _OPTIONS.get(name, name.replace("_", "-"))
-            raise InputError(
-                f"--{option} does not go with --lags, which adds Gaussians to a linear model and "
-                "fits both to free runs. Leave it out."
-            )
+    settings.refuse_all_but(
+        ("n_centers", *BUDGETS),
+        "--lags, which adds Gaussians to a linear model and fits both to free runs",
+        linear=True,
+        widths="shared",
+        init="grow",
+        drop_inputs=False,
+        curves=False,
+    )
     if (fed_back := examples.lags * len(examples.outputs)) > _MAX_FED_BACK:
         raise InputError(
             f"--lags feeds back {fed_back:,} past outputs, past the limit of {_MAX_FED_BACK}. "
@@ -154,7 +134,7 @@ def _choose(search: PlantSearch, trials: Sequence[PlantTrial], budget: Budget | 
     settings, finalists = search.settings, list[Finalist]()
 
     def error_on_chip(finalist: Finalist) -> float:
-        fits = not (budget and finalist.price) or budget.share(finalist.price) <= 1
+        fits = not (budget and finalist.cost) or budget.share(finalist.cost) <= 1
         return search.error(finalist.trial) + finalist.rounding_loss if fits else np.inf
 
     for trial in _by_preference(search, trials):
@@ -167,8 +147,8 @@ def _choose(search: PlantSearch, trials: Sequence[PlantTrial], budget: Budget | 
             break
     best = min(finalists, key=error_on_chip)
     if budget and error_on_chip(best) == np.inf:
-        if prices := [finalist.price for finalist in finalists if finalist.price]:
-            raise budget.refusal(min(prices, key=budget.share))
+        if costs := [finalist.cost for finalist in finalists if finalist.cost]:
+            raise budget.refusal(min(costs, key=budget.share))
         raise CheckFailed(str(best.note))
     return best
 
@@ -223,9 +203,8 @@ def _scores(search: PlantSearch, chosen: Finalist) -> tuple[Scores, Scores]:
 def _measures(log: Log, predicted: Floats, rows: Ints) -> Scores:
     errors = log.mean_squares(predicted, rows)
     variances = log.mean_squares(np.average(log.y[rows], 0, log.weights[rows]), rows)
-    unexplained = np.divide(errors, variances, out=1.0 * (errors > 1e-20), where=variances > 1e-20)
     return {
         "rmse": (np.sqrt(errors) * log.output_spread).tolist(),
-        "r2": (1 - unexplained).tolist(),
+        "r2": r_squared(errors, variances).tolist(),
         "worst_error": metrics.worst_error(log.examples.y[rows], log.raw(predicted)).tolist(),
     }

@@ -1,124 +1,17 @@
-"""The options, progress and summary that train and reduce share."""
+"""What train and reduce print of the model that they wrote."""
 
-import contextlib
 import dataclasses
-import logging
 import os
 import shlex
-import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import click
-from rich.console import Console
-from rich.text import Text
 
-from rbfgen.cli.common import PRECISION, TARGET, print_table, say
+from rbfgen.cli.common import print_table
 from rbfgen.model import Network
 from rbfgen.targets import find_target
 from rbfgen.train import Summary
-from rbfgen.train.search import progress
-
-_SECONDS_BETWEEN_LINES = 5
-
-
-class NumberOr(click.ParamType):  # type: ignore[type-arg]  # generic only in newer click
-    """A number, or one of some words."""
-
-    def __init__(self, kind: type[float], *words: str) -> None:
-        self.kind, self.words = kind, words
-        self.name = "|".join(("N" if kind is int else "X", *words))
-
-    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
-        return self.name
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            return value if value in self.words else self.kind(value)
-        except ValueError:
-            number = "a whole number" if self.kind is int else "a number"
-            self.fail(f"{value!r} is not {number} or {' or '.join(self.words)}.", param, ctx)
-
-
-_SIZE_OPTIONS = (
-    click.option(
-        "--centers",
-        "n_centers",
-        type=NumberOr(int, "auto"),
-        default="auto",
-        help="How many. Default: the fewest within noise of the best validation error.",
-    ),
-    click.option(
-        "--target",
-        type=TARGET,
-        metavar="CHIP",
-        help="The chip, from `rbfgen targets`. A budget needs it, and export remembers it.",
-    ),
-    click.option(
-        "--precision",
-        type=PRECISION,
-        help="The arithmetic of the C: q15 suits a chip with no FPU. A budget assumes float32.",
-    ),
-    click.option(
-        "--max-cycles",
-        type=click.IntRange(1),
-        metavar="N",
-        help="Cycles of the slowest call, as modelled.",
-    ),
-    click.option(
-        "--max-flash", type=click.IntRange(1), metavar="BYTES", help="Flash for code and tables."
-    ),
-    click.option(
-        "--max-ram", type=click.IntRange(1), metavar="BYTES", help="RAM for state and stack."
-    ),
-    click.option(
-        "--seed",
-        type=click.IntRange(0, 2**32 - 1),
-        default=0,
-        metavar="N",
-        help="The same seed gives the same file.",
-    ),
-    click.option(
-        "--jobs",
-        "n_jobs",
-        type=click.IntRange(1, 1024),
-        metavar="N",
-        help="Worker processes. They never change the result.",
-    ),
-)
-
-
-def size_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_SIZE_OPTIONS):
-        command = option(command)
-    return command
-
-
-@contextlib.contextmanager
-def showing_progress() -> Iterator[None]:
-    """A spinner on a terminal, and elsewhere a line every few seconds."""
-    console = Console(stderr=True)
-    last_line = time.monotonic()
-
-    def show(record: logging.LogRecord) -> bool:
-        nonlocal last_line
-        if console.is_terminal:
-            status.update(Text(record.getMessage()))
-        elif time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
-            say(f"... {record.getMessage()}")
-            last_line = time.monotonic()
-        return False
-
-    level = progress.level
-    progress.setLevel(logging.INFO)
-    progress.addFilter(show)
-    try:
-        with console.status("training") as status:
-            yield
-    finally:
-        progress.removeFilter(show)
-        progress.setLevel(level)
 
 
 def describe(network: Network, summary: Summary, n_rows: int, output: Path) -> dict[str, Any]:
