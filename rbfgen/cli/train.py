@@ -195,6 +195,13 @@ def command(
         linear="auto" if linear is None else linear,
         **options,
     )
+    if task == "anomaly" and (max_error or monotone or clip or golden):
+        raise InputError(
+            "an anomaly model has no output, so it takes none of --max-error, --monotone, --clip "
+            "and --from."
+        )
+    if (max_error or monotone) and (lags or window):
+        raise InputError("--max-error and --monotone do not go with --lags or --window.")
     check_destination(output, *data, *filter(None, [golden]))
     start = load(golden) if golden else None
     table = _read(data, _with_columns_of(start, flags) if start else flags, reading, start)

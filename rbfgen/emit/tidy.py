@@ -74,7 +74,7 @@ def _wrapped(line: str) -> Iterator[str]:
         yield f"{margin}/* " + f"\n{margin} * ".join(lines) + " */"
         if statement:
             yield from _wrapped(margin + statement)
-    elif line.startswith("#"):
+    elif line.lstrip().startswith("#"):
         yield " \\\n".join(_broken(line, LINE_LENGTH - 2))
     else:
         yield from _broken(line, LINE_LENGTH)

@@ -144,3 +144,11 @@ def test_what_no_kernel_was_written_for_takes_the_portable_one(core, flags, prec
     options = ExportOptions("cortex-m", precision, tolerance=0.05, features=("learn",))
     files = generate(random_network()[0], options).files
     assert Firmware(files, core, cflags=[*STRICT, *flags]).macro("MODEL_KERNEL") == "portable"
+
+
+@pytest.mark.parametrize("n_inputs", [1, 2])
+@pytest.mark.parametrize("flags", [[], ["-D__IAR_SYSTEMS_ICC__", "-D__asm__=no_gnu_assembly"]])
+def test_a_table_builds_with_gnu_assembly_and_without(flags, n_inputs):
+    network, _ = random_network(n_inputs, 4)
+    options = {"precision": "q15", "form": "table", "name": "a_rather_long_name_for_a_model"}
+    assert_agrees(*build(network, "cortex-m0plus", cflags=flags, **options), 4)
