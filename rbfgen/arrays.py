@@ -1,4 +1,4 @@
-"""Array types, and the walk that keeps row-by-centre matrices small."""
+"""Array types, and a few operations on arrays that many modules need."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -19,6 +19,11 @@ def map_chunks(function: Callable[[Array], Array], rows: Array, cells_per_row: i
     step = max(1, _CELLS_PER_CHUNK // max(1, cells_per_row))
     starts = range(0, max(1, len(rows)), step)
     return np.concatenate([function(rows[start : start + step]) for start in starts])
+
+
+def are_whole(values: Floats) -> bool:
+    """Whether all are whole numbers."""
+    return bool((values == np.rint(values)).all())
 
 
 def softmax(scores: Floats) -> Floats:

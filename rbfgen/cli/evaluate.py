@@ -68,9 +68,8 @@ def command(
     regressor it counts with the answer for the nearest accepted input.
 
     A regressor gets RMSE, R² and worst error; a classifier, accuracy and a confusion matrix; an
-    anomaly model, the share of rows that it flags. A
-    time-series model is scored one step ahead and over a free run on its own outputs, each beside
-    repeating the last measured value.
+    anomaly model, the share of rows that it flags. A time-series model is scored one step ahead
+    and over a free run on its own outputs, each beside repeating the last measured value.
     """
     network = load(model)
     if (max_error and network.head != "regression") or (min_accuracy and not network.classes):

@@ -11,6 +11,7 @@ from rbfgen.arrays import Array, Floats
 from rbfgen.cli.common import data_argument, json_option, model_argument, print_json, say
 from rbfgen.cli.table_options import table_options
 from rbfgen.model import Label, Network, load
+from rbfgen.model.columns import accepted_limits
 from rbfgen.table import ReadOptions, read_model_data
 from rbfgen.table.prediction import Answers, chip_alarms, chip_answers, chip_novelty
 from rbfgen.table.spelling import is_number
@@ -68,7 +69,7 @@ def _columns(
     yield from zip(network.output_names, answers.predicted.reshape(len(X), -1).T, strict=True)
     if proba:
         # As in the C, they are those of the nearest accepted input.
-        nearest = np.clip(X, *np.transpose([column.accepted for column in network.inputs]))
+        nearest = np.clip(X, *accepted_limits(network.inputs))
         probabilities = network.predict_proba(np.where(answers.refused[:, None], nearest, X))
         labels = network.classes.labels if network.classes else ()
         yield from zip((f"P({label})" for label in labels), probabilities.T, strict=True)

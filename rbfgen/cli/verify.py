@@ -78,13 +78,10 @@ def command(
     else:
         _describe(verdict)
     if not verdict.passed:
-        fix = (
-            "Pack again"
-            if packed
-            else "Export again"
-            if source
-            else "Try without your --cflags, and report it if it stays"
-        )
+        if source:
+            fix = "Pack again" if packed else "Export again"
+        else:
+            fix = "Try without your --cflags, and report it if it stays"
         lines = ["the C does not agree with the model.", *verdict.failures]
         raise CheckFailed("\n  ".join(lines) + f"\n{fix}.")
 

@@ -8,6 +8,7 @@ from scipy.sparse import issparse
 
 from rbfgen.arrays import Floats
 from rbfgen.errors import InputError
+from rbfgen.model.columns import accepted_limits
 from rbfgen.model.expansion import Expansion
 from rbfgen.model.limits import MAX_CENTERS, check_count
 from rbfgen.model.sample import Sample
@@ -23,7 +24,7 @@ class Space:
 
     @classmethod
     def of(cls, sample: Sample) -> "Space":
-        limits = np.transpose([column.accepted for column in sample.columns])
+        limits = accepted_limits(sample.columns)
         reach = np.abs(limits - sample.middle).max(axis=0)
         return cls(np.eye(len(reach)), sample.middle, reach)
 

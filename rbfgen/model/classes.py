@@ -32,7 +32,7 @@ class Classes:
     from_file_names: bool = False  # a table's true labels are in its file's name, not in a column
     # What the softmax adds to each score, where the scores were shifted to set a threshold.
     log_priors: tuple[float, ...] = ()
-    one_class: bool = False  # the first label is "outlier", which any input beyond a range is
+    one_class: bool = False  # the first label is "outlier", and any input beyond a range gets it
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "log_priors", tuple(map(float, self.log_priors)))
@@ -72,7 +72,7 @@ class Classes:
 
     @property
     def sure_score(self) -> float:
-        """That of a class which a row was taught. The other classes then score 0."""
+        """The score of a row's taught class. The other classes then score 0."""
         if self.rule == "vote":
             return len(self.labels) - 1.0
         return 10.0 + float(np.ptp(self.log_priors or 0))  # over 99.9 % against 20 classes

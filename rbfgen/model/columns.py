@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfgen.arrays import Floats
+from rbfgen.arrays import Floats, are_whole
 from rbfgen.errors import InputError
 from rbfgen.model.limits import MAX_CATEGORIES, MAX_NAME_LENGTH, check_count
 
@@ -71,8 +71,13 @@ class Column:
             raise InputError(f"{self.name!r} holds {word!r}; the model knows {known}.") from None
 
 
+def accepted_limits(columns: Sequence[Column]) -> Floats:
+    """The lower limits, then the upper ones."""
+    return np.transpose([column.accepted for column in columns])
+
+
 def clip_limits(outputs: Sequence[Column]) -> Floats:
-    """The lower limits, then the upper ones; infinite for an output that does not saturate."""
+    """The same, but infinite for an output that does not saturate."""
     return np.transpose([c.accepted if c.clips else (-np.inf, np.inf) for c in outputs])
 
 
@@ -83,6 +88,6 @@ def describe_columns(
     if names is None:
         names = [f"{prefix}{index}" for index in range(values.shape[1])]
     return tuple(
-        Column(str(name), column.min(), column.max(), bool((column == np.rint(column)).all()))
+        Column(str(name), column.min(), column.max(), are_whole(column))
         for name, column in zip(names, values.T, strict=True)
     )

@@ -13,7 +13,7 @@ from rbfgen.model.layer import Layer
 from rbfgen.model.limits import frozen_array
 from rbfgen.model.sample import Sample
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # numbers this close differ only by the rounding of float64
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ N_FOLDS = 5
 _MIN_LEVELS = 4
 _MAX_BLOCKS = 40
 _MEMORIES_PER_BLOCK = 8  # so that most of a block is unlike the rows on either side of it
-_MAX_GROUP_SHARE = 0.9
+_MAX_GROUP_SHARE = 0.9  # of a class: a group with more of it cannot be held out whole
 _MAX_NAMES = 4
 
 
@@ -223,7 +223,7 @@ def _folds(
 ) -> HoldOut:
     """A fold for each part. Rows of the part -1 are always trained on."""
     numbers = np.unique(parts[parts >= 0])
-    if from_the_past:  # which must be most of the table
+    if from_the_past:  # only the last parts are held out, so that most rows are trained on
         numbers = numbers[max(1, len(numbers) - 2 + (len(numbers) < N_FOLDS)) :]
     held = parts[:, None] == numbers
     trained = parts[:, None] < numbers if from_the_past else ~held

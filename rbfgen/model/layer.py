@@ -106,11 +106,10 @@ class Layer:
         origin, squares, cross, constant = self._expansion
         points = points - origin
         if squares.shape[0] == 1:
-            distances = np.square(points).sum(axis=1, keepdims=True) * squares + matmul(
-                points, cross
-            )
+            distances = np.square(points).sum(axis=1, keepdims=True) * squares
         else:
-            distances = matmul(np.square(points), squares) + matmul(points, cross)
+            distances = matmul(np.square(points), squares)
+        distances = distances + matmul(points, cross)
         distances += constant
         return np.asarray(np.maximum(distances, 0.0, out=distances))
 

@@ -11,7 +11,7 @@ _MAX_JITTER = 0.25
 # Even, doubling and 1-2-5 steps stay within this factor of their neighbours. Two gaps of a random
 # sample do so half of the time, so a dozen rows tell the two apart.
 _MAX_STEP_RATIO = 3.4
-_MIN_REGULAR_SHARE = 0.95
+_MIN_REGULAR_SHARE = 0.95  # of the steps must keep to that ratio
 _MIN_UNREPEATED_LEVELS = 8
 _MAX_HAND_TAKEN_ROWS = 40
 _MIN_GRID_FILL = 0.7  # a grid may lack the corners that a plant cannot reach

@@ -7,7 +7,7 @@ from rbfgen.arrays import Bools, Floats, Ints
 _MIN_LOG_ROWS = 30
 # A column that follows the row number this closely is what the table was sorted or swept by.
 _SORTED_CORRELATION = 0.97
-_MIN_CHANGING_SHARE = 0.8
+_MIN_CHANGING_SHARE = 0.8  # of a sweep's rows differ from the row before; a log dwells
 _MAX_ROWS_COMPARED = 20_000
 
 _PROBE_ROWS, _MAX_COPIES = 100, 200
@@ -20,7 +20,7 @@ def memory_of_log(inputs: Floats, are_free: Bools, series: Ints) -> int:
     """For how many rows the inputs stay alike, or 0 if the order of the rows is not that of a log.
 
     Only rows of the same series, such as a class or a file, are compared, and only the inputs
-    that `are_free` and not planned.
+    that `are_free`, meaning not set to planned levels.
     """
     n_rows = len(inputs)
     if n_rows < _MIN_LOG_ROWS:
@@ -28,7 +28,7 @@ def memory_of_log(inputs: Floats, are_free: Bools, series: Ints) -> int:
     order = np.argsort(series, kind="stable")[:_MAX_ROWS_COMPARED]
     inputs, series = inputs[order], series[order]
     is_swept = [_is_sorted(column, series) for column in inputs.T]
-    if np.diff(inputs, axis=0).any(axis=1).mean() > _MIN_CHANGING_SHARE:  # or it dwells, as logs do
+    if np.diff(inputs, axis=0).any(axis=1).mean() > _MIN_CHANGING_SHARE:
         is_swept = [swept or _is_nested(c) for swept, c in zip(is_swept, inputs.T, strict=True)]
     inputs = inputs[:, are_free & ~np.array(is_swept)]
     longest = max(2, int(np.median(np.bincount(series)[series])) // 3)

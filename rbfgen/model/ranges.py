@@ -14,8 +14,8 @@ from rbfgen.model.hold_out import HoldOut
 # The share of new rows that may fall outside. It is 1 %, or 0.1 % from a thousand rows on, less a
 # factor of three for tails that are heavier than the exponential which is fitted to them.
 _REFUSED_SHARE, _REFUSED_SHARE_OF_MANY, _MANY_ROWS = 0.003, 0.0003, 1000
-# A tail is this many rows, or this part of them all. The few farthest show a heavy tail, and more
-# of them give a steadier figure.
+# Two tails are fitted: the 8 farthest rows but at most 1 in 2, and the 24 but at most 1 in 6. The
+# short one shows a heavy tail, and the long one gives a steadier figure.
 _TAIL_SIZES = ((8, 2), (24, 6))
 _HEAVINESS = (0.6, 3.0)  # by simulation, on uniform, normal, lognormal and Student samples
 _MAX_MARGIN = 6.0  # in spans: beyond it, fixed point would have too few bits left for the data
@@ -42,9 +42,8 @@ def with_output_ranges(
         columns, y.T, np.broadcast_to(errors, len(columns)), strict=True
     ):
         margins = _margins(values, hold_out, None, 2 * len(columns))
-        margins = np.maximum(margins, _MIN_OUTPUT_MARGIN * column.span) + min(
-            error, column.span / 4
-        )
+        margins = np.maximum(margins, _MIN_OUTPUT_MARGIN * column.span)
+        margins += min(error, column.span / 4)
         widened.append(column if column.clips else _widened(column, margins))
     return tuple(widened)
 
@@ -53,7 +52,7 @@ def within_curves(outputs: Sequence[Column], curves: Curves) -> tuple[Column, ..
     """An output that comes through a curve can only take its values, and so keeps its sign."""
     narrowed = list(outputs)
     for index, (column, curve) in enumerate(zip(outputs, curves, strict=False)):
-        if curve:  # its end values are those that the curve holds, and so are no answer
+        if curve:  # it is constant past its ends, so those two values would hide an overrun
             limits = np.clip(column.accepted, curve.values[1], curve.values[-2])
             narrowed[index] = replace(column, accepted=tuple(limits))
     return tuple(narrowed)
@@ -101,7 +100,7 @@ def _margins(values: Floats, hold_out: HoldOut, index: int | None, n_ends: int) 
 
 
 def _sweep_margin(values: Floats) -> float:
-    """Next to none. It follows the steps at this end, as on a log scale the two ends differ."""
+    """A small margin, from the steps at the upper end: on a log scale the two ends differ."""
     distinct = np.unique(values)
     count = min(len(distinct) - 1, max(1, len(distinct) // 4))
     quarter = float(distinct[-1] - distinct[-1 - count])
@@ -134,7 +133,7 @@ def _heaviness(values: Floats) -> float:
 
 
 def _drift(values: Floats, units: Ints | None, share: float) -> float:
-    """The same for a log or for groups, whose rows are not independent: from each unit's peak."""
+    """The tail margin of the peaks of blocks or groups, whose own rows are not independent."""
     if units is None:
         return 0.0
     peaks = np.full(units.max() + 1, -np.inf)

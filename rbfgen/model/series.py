@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rbfgen.arrays import Bools, Floats, Ints
+from rbfgen.model.columns import accepted_limits
 from rbfgen.model.network import Network
 
 
@@ -53,10 +54,7 @@ def free_run(network: Network, X: Floats, times: Ints | None = None) -> Floats:
     """
     starts = run_starts(np.arange(len(X)) if times is None else times)
     predicted = np.full((len(X), network.n_outputs), np.nan)
-    inputs, outputs = (
-        np.transpose([column.accepted for column in side])
-        for side in (network.inputs, network.outputs)
-    )
+    inputs, outputs = accepted_limits(network.inputs), accepted_limits(network.outputs)
     for row, start in enumerate(starts):
         samples = X[row].reshape(network.lags, -1).copy()
         own = predicted[max(start, row - network.lags) : row][::-1]

@@ -56,7 +56,7 @@ class Channel:
         max_digits = min(finest, max(enough, math.floor(math.log10(_FLOAT_INTEGERS / size))))
         # Whole numbers are a sensor's own, and stay as they are.
         tried = range(min(0, finest), max(max_digits, min(0, finest)) + 1)
-        digits = next((n for n in tried if _are_whole(values * 10.0**n)), max_digits)
+        digits = next((n for n in tried if _are_nearly_whole(values * 10.0**n)), max_digits)
         scale = float(f"1e{digits}")
         return cls(name, scale, math.floor(low * scale), math.ceil(high * scale))
 
@@ -83,7 +83,7 @@ class Channel:
         return (above >> self.shift if self.shift > 0 else above << -self.shift).astype(np.int32)
 
 
-def _are_whole(values: Floats) -> bool:
+def _are_nearly_whole(values: Floats) -> bool:
     """Give or take the rounding of a float32, as many recordings have been stored in one."""
     return bool((abs(values - np.rint(values)) <= np.minimum(2e-7 * abs(values), 0.2)).all())
 

@@ -9,7 +9,7 @@ from rbfgen.report.canvas import Plot, dots, finish, label, panel, some_rows
 from rbfgen.report.sample import ReportRows
 
 _CURVE_POINTS = 300
-_MIN_SCORE = 1e-3
+_MIN_SCORE = 1e-3  # a logarithmic axis cannot show 0
 
 
 def alarm_plots(network: Network, sample: ReportRows) -> list[Plot]:

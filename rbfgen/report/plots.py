@@ -31,7 +31,7 @@ _STYLE = {
 }
 _MARKERS = dict(zip(PRECISIONS, "os^", strict=True))
 _MAX_NAMED_CLASSES = 30
-_SMALLEST_ERROR = 1e-9
+_MIN_ERROR = 1e-9  # a logarithmic axis cannot show 0
 
 
 def draw_plots(report: Report) -> list[Plot]:
@@ -135,7 +135,7 @@ def _quantisation(report: Report) -> list[Plot]:
         for name, variant in variants.items():
             errors = _row_errors(report, variant)
             shares = np.linspace(0, 1, 201)
-            limits = 100 * np.quantile(np.clip(errors, _SMALLEST_ERROR, 1e3), shares)
+            limits = 100 * np.quantile(np.clip(errors, _MIN_ERROR, 1e3), shares)
             axes.plot(limits, 100 * shares, label=name, marker="o", markevery=[-1], markersize=4)
         whole = "the largest score" if network.classes else "the output's range"
         whole = "the score, or of 1" if network.anomaly else whole

@@ -24,7 +24,7 @@ from rbfgen.report.tables import count
 
 _MAX_WIDTHS = 24  # beyond which they hide the plot
 _MAX_KEYS = 20
-_MARGIN = 0.05
+_MARGIN = 0.05  # around a plot, in spans
 _REACH = 0.5  # how far past the data, in spans, a plot goes to take in a centre
 
 

@@ -15,7 +15,7 @@ from rbfgen.table.labels import looks_like_classes
 from rbfgen.table.spelling import MISSING_LABELS, fold, shown
 from rbfgen.table.table import Table, listed
 
-# Unless it is asked for, a column needs so few words, with so many rows for each.
+# A text column that --features does not name may have at most 12 words, with 5 rows for each.
 _MAX_OFFERED, _MIN_ROWS_EACH = 12, 5
 _MAX_TESTED_ROWS = 1500
 _MIN_Z_SCORE = 4.0  # above the usual 3, since pairs of neighbours share their rows

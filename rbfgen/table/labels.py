@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbfgen.arrays import Array, Bools, Ints
+from rbfgen.arrays import Array, Bools, Ints, are_whole
 from rbfgen.errors import InputError
 from rbfgen.model import Label
 from rbfgen.model.limits import MAX_NAME_LENGTH, MAX_OUTPUTS, check_count
@@ -54,7 +54,7 @@ def looks_like_classes(field: Field) -> bool:
     if field.kind != "number":
         return True
     values = known_values(field)
-    if (values != np.rint(values)).any():
+    if not are_whole(values):
         return False
     count = len(np.unique(values))
     if names_a_class(field):
@@ -93,8 +93,8 @@ def is_swept(field: Field, inputs: list[Field]) -> bool:
 def might_be_classes(field: Field) -> bool:
     """For numbers that look like amounts: whether enough doubt is left to mention it."""
     values = np.unique(known_values(field))
-    most = _MAX_CLASSES_WITH_UNIT if _has_unit(field) else MAX_OUTPUTS
-    return len(values) <= most and bool((values == np.rint(values)).all())
+    max_classes = _MAX_CLASSES_WITH_UNIT if _has_unit(field) else MAX_OUTPUTS
+    return len(values) <= max_classes and are_whole(values)
 
 
 def _has_unit(field: Field) -> bool:
@@ -113,7 +113,7 @@ def read_labels(table: Table, field: Field, numeric: bool) -> Labels:
     if numeric:
         known = table.intact & ~table.missing_numbers(field)
         values, inverse = np.unique(field.numbers[known], return_inverse=True)
-        whole = ((values == np.rint(values)) & (np.abs(values) < 2**53)).all()
+        whole = are_whole(values) and (np.abs(values) < 2**53).all()
         codes = np.full(len(known), -1)
         codes[known] = inverse
         return Labels(values.astype(np.int64 if whole else np.float64).tolist(), codes)

@@ -6,6 +6,7 @@ import numpy as np
 
 from rbfgen.arrays import Array, Bools, Floats
 from rbfgen.model import Network
+from rbfgen.model.columns import accepted_limits
 from rbfgen.model.ellipsoids import JUST_NOVEL, MAX_FLOAT_NOVELTY, NO_CLASS
 from rbfgen.table.model_data import ModelData
 from rbfgen.table.spelling import shown
@@ -24,7 +25,7 @@ def chip_answers(network: Network, data: ModelData) -> Answers:
     """In the precision that the model was trained for. float64 stands in for float32."""
     if network.anomaly:
         return Answers(_run(network, data.X)[0], np.zeros(len(data.X), bool), [])
-    limits = np.transpose([column.accepted for column in network.inputs])
+    limits = accepted_limits(network.inputs)
     nearest = np.clip(data.X, *limits)
     outside = (nearest != data.X) & network.layer.used_inputs
     predicted, beyond = _run(network, nearest)
@@ -44,7 +45,7 @@ def chip_answers(network: Network, data: ModelData) -> Answers:
 
 def chip_novelty(network: Network, X: Floats) -> Floats:
     """As the C in float32: finite, and above 1 beyond a range unless the row was taught."""
-    low, high = np.transpose([column.accepted for column in network.inputs])
+    low, high = accepted_limits(network.inputs)
     is_outside = (((low > X) | (high < X)) & network.ellipsoids.used_inputs).any(axis=1)
     is_outside &= network.ellipsoids.recall(X) == NO_CLASS
     return np.asarray(np.clip(network.novelty(X), JUST_NOVEL * is_outside, MAX_FLOAT_NOVELTY))
@@ -74,7 +75,7 @@ def _run(network: Network, X: Floats) -> tuple[Array, Bools]:
     if network.anomaly:
         return chip_novelty(network, X)[:, None], np.zeros(len(X), bool)
     outputs = network.scores(X)
-    held = np.clip(outputs, *np.transpose([column.accepted for column in network.outputs]))
+    held = np.clip(outputs, *accepted_limits(network.outputs))
     return held, np.asarray((held != outputs).any(axis=1))
 
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from rbfgen.arrays import Floats
+from rbfgen.arrays import Floats, are_whole
 from rbfgen.errors import InputError
 from rbfgen.table.field import Field
 from rbfgen.table.spelling import without_unit
@@ -91,7 +91,7 @@ def is_run_number(field: Field) -> bool:
     values = known_values(field)
     count = len(np.unique(values))
     in_stretches = np.count_nonzero(np.diff(values)) == count - 1
-    return bool(1 < count <= len(values) / 2 and in_stretches and (values == np.rint(values)).all())
+    return bool(1 < count <= len(values) / 2 and in_stretches and are_whole(values))
 
 
 def counts_rows(field: Field) -> bool:
@@ -117,8 +117,7 @@ def is_row_number(field: Field, has_header: bool) -> bool:
 
 
 def _all_different(values: Floats) -> bool:
-    whole = (values == np.rint(values)).all()
-    return bool(whole and len(np.unique(values)) >= max(2, 0.95 * len(values)))
+    return are_whole(values) and len(np.unique(values)) >= max(2, 0.95 * len(values))
 
 
 def check_unnamed_counter(counter: Field, inputs: list[Field], outputs: Floats) -> None:

@@ -33,6 +33,7 @@ from rbfgen.train.trials import Validated
 _RIDGES = (100.0, 1.0, 1e-2, 1e-4, 1e-6)
 _MAX_ROWS, _GUIDE_POINTS = 20_000, 2048
 _EXTRAPOLATION = 0.1  # in spans of the new rows
+# Centres move for up to 8 rounds, while each cuts the squared error below 0.9 of what it was.
 _MAX_SETTLINGS, _MIN_GAIN = 8, 0.9
 _MAX_MOVED_PARAMETERS = 1500
 _ROWS_PER_MOVED_PARAMETER = 5
@@ -136,7 +137,7 @@ def _with_new_weights(golden: Network, problem: Problem, rows: Dataset, ridge: f
             weighted = design[:, moved].T * rows.weights
             gram = weighted @ design[:, moved] + ridge * np.diag(np.r_[np.ones(moved.sum() - 1), 0])
             change[moved, output] = np.linalg.solve(gram, weighted @ errors[:, output])
-        change *= np.where(problem.output_spread, problem.output_spread, 1)
+        change *= problem.output_unit
     weights, size = start + change, golden.n_centers
     linear = None if golden.linear is None else weights[size:-1]
     return replace(golden, weights=weights[:size], linear=linear, bias=weights[-1])
@@ -180,7 +181,7 @@ def _corrected_by_a_polynomial(
 
 
 def _with_moved_centers(golden: Network, X: Floats, y: Floats) -> Network:
-    """Widths move too, where each has a number of its own."""
+    """The widths move too, unless several centres or inputs share one."""
     layer, targets = golden.layer, through_curves(golden.output_curves, y, backwards=True)
     mean, spread = targets.mean(axis=0), np.where(targets.std(axis=0), targets.std(axis=0), 1)
     used = layer.used_axes

@@ -8,7 +8,7 @@ import numpy as np
 from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.errors import InputError
 from rbfgen.model import Classes, Column, Layer, Network, describe_columns
-from rbfgen.model.columns import clip_limits
+from rbfgen.model.columns import accepted_limits, clip_limits
 from rbfgen.model.curve import Curves, through_curves
 from rbfgen.model.ellipsoids import Ellipsoids
 from rbfgen.model.hold_out import HoldOut, at_random, find_hold_out
@@ -146,6 +146,8 @@ def _counted_rows(weights: Floats, n_rows: int) -> Array:
 
 
 class Problem:
+    """The distinct rows of some examples, standardised, with their folds and ranges."""
+
     def __init__(self, examples: Examples, settings: Settings) -> None:
         self.examples = examples
         first, weights = _merge_repeats(examples)
@@ -179,14 +181,18 @@ class Problem:
         clip = None
         if not classify:
             self.output_mean, self.output_spread = moments(y, weights)
-            spread = np.where(self.output_spread, self.output_spread, 1)
-            y = (y - self.output_mean) / spread * (self.output_spread > 0)
+            y = (y - self.output_mean) / self.output_unit * (self.output_spread > 0)
             if any(column.clips for column in examples.outputs):
-                clip = (clip_limits(examples.outputs) - self.output_mean) / spread
+                clip = (clip_limits(examples.outputs) - self.output_mean) / self.output_unit
         elif settings.class_weight == "balanced":
             weights = weights * (y @ (1 / (weights @ y)))
         negligible = examples.close_enough or _NEGLIGIBLE_LOSS[classify]
         self.rows = Dataset(inputs, y, weights / weights.mean(), classify, negligible, clip=clip)
+
+    @property
+    def output_unit(self) -> Floats:
+        """What each output is divided by: its deviation, or 1 if it is constant."""
+        return np.where(self.output_spread, self.output_spread, 1)
 
     def _logarithms(self, settings: Settings) -> tuple[Curves, Curves]:
         examples = self.examples
@@ -201,7 +207,7 @@ class Problem:
         curved = np.tile(self.offset, (len(inputs), 1))
         curved[:, self.varying[axes]] += inputs * self.spread[axes]
         rows = through_curves(self.input_curves, curved, backwards=True)
-        return np.asarray(np.clip(rows, *np.transpose([column.accepted for column in self.inputs])))
+        return np.asarray(np.clip(rows, *accepted_limits(self.inputs)))
 
     def standardised_inputs(self, X: Floats) -> Floats:
         return np.asarray(
@@ -210,7 +216,7 @@ class Problem:
 
     def standardised_targets(self, y: Floats) -> Floats:
         sums = through_curves(self.output_curves, y, backwards=True) - self.output_mean
-        return np.asarray(sums / np.where(self.output_spread, self.output_spread, 1))
+        return np.asarray(sums / self.output_unit)
 
     def errors(self, rows: Dataset, sums: Floats) -> Floats:
         """A regressor's, in raw units."""
@@ -220,10 +226,7 @@ class Problem:
         return through_curves(self.output_curves, targets * self.output_spread + self.output_mean)
 
     def standardised_sums(self, network: Network, X: Floats) -> Floats:
-        sums = network.uncurved_sums(X)
-        return np.asarray(
-            (sums - self.output_mean) / np.where(self.output_spread, self.output_spread, 1)
-        )
+        return np.asarray((network.uncurved_sums(X) - self.output_mean) / self.output_unit)
 
     def worst_errors(self, rows: Dataset, sums: Floats) -> Floats:
         return np.asarray(np.abs(self.errors(rows, sums)).max(axis=0))

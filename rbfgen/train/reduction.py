@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from rbfgen.arrays import Array, Floats
 from rbfgen.errors import InputError
 from rbfgen.model import Network, metrics
+from rbfgen.model.columns import accepted_limits
 from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.model.ranges import covering
 from rbfgen.model.typical import rows_between
@@ -130,5 +131,5 @@ def _between(network: Network, rows: Floats, count: int, rng: np.random.Generato
     if network.classes:  # a class may lie beyond the rows, as a one-class model's outliers do
         far = mixed[: count // 8]
         far += rng.normal(size=far.shape) * spread * rng.random((len(far), 1))
-        np.clip(far, *np.transpose([column.accepted for column in network.inputs]), out=far)
+        np.clip(far, *accepted_limits(network.inputs), out=far)
     return np.asarray(mixed)

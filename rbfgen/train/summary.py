@@ -213,7 +213,7 @@ def _dead_centers(problem: Problem, network: Network, X: Floats) -> str | None:
 
 def _weight_sizes(problem: Problem, network: Network) -> Floats:
     """In deviations of each output."""
-    return np.abs(network.weights) / np.where(problem.output_spread, problem.output_spread, 1)
+    return np.abs(network.weights) / problem.output_unit
 
 
 def _bad_conditioning(problem: Problem, network: Network, sums: Floats) -> str | None:

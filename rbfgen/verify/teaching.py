@@ -59,7 +59,7 @@ def _script(command: Command, rows: Array, classes: Ints | int = 0) -> Array:
 
 
 class _Device:
-    """What the C should do. The trained model's labels are the C's own, which have their check."""
+    """What the C should do. The trained model's labels come from the C, checked elsewhere."""
 
     def __init__(self, teaching: Teaching, port: Port, adapters: Adapters) -> None:
         self.teaching, self.novelty, self.port = teaching, teaching.novelty, port
@@ -98,7 +98,7 @@ class _Device:
         for row, index in enumerate(nearest):
             if index is not None:
                 offset = points[row, None] - taught.points[index]
-                right[row] = right_culprits(novelty, self.teaching.shape, offset, culprits[[row]])[
-                    0
-                ]
+                (right[row],) = right_culprits(
+                    novelty, self.teaching.shape, offset, culprits[[row]]
+                )
         yield "blame_learned", right

@@ -85,39 +85,39 @@ def verify(
 
     by_port = zip(program.ports, choose_cases(generated, firmware.target), strict=True)
     cases = [without_taught(generated.extras.novelty, *pair) for pair in by_port]
-    trials = [
+    runs = [
         _try(firmware, program, prefix, *pair) for pair in zip(program.ports, cases, strict=True)
     ]
 
-    max_error = np.max([trial.max_error for trial in trials], axis=0)
+    max_error = np.max([run.max_error for run in runs], axis=0)
     failures = subject.header_faults() if is_own else []
     check = f"{generated.name}_packed_check"
     if takes_block and firmware.call(check, cases[0].rows[:1]).returns[0]:
         failures.append(f"{generated.name}_check_params refuses a sound block.")
-    failures += [fault for t in trials for fault in t.expected.faults(t.actual, *t.names)]
+    failures += [fault for run in runs for fault in run.expected.faults(run.actual, *run.names)]
     if is_own:
-        expectations = [trial.expected for trial in trials]
-        failures += feature_faults(firmware, generated, expectations, trials[0].actual)
+        expectations = [run.expected for run in runs]
+        failures += feature_faults(firmware, generated, expectations, runs[0].actual)
     # An export that met its tolerance only on data is not held to it on probe points.
     if not (failures or generated.refusal or network.anomaly):
         failures = _past_tolerance(generated, max_error)
     costs = [
-        function_cost(firmware, name, program, trial.expected.rows[trial.typical])
-        for trial in reversed(trials)
-        for name in trial.names
-        if firmware.unit and not failures and len(trial.typical)
+        function_cost(firmware, name, program, run.expected.rows[run.typical])
+        for run in reversed(runs)
+        for name in run.names
+        if firmware.unit and not failures and len(run.typical)
     ]
-    main = [cost for cost in costs if cost.function in trials[-1].names]
+    main = [cost for cost in costs if cost.function in runs[-1].names]
     sized = bool(costs) and is_own
     return Verdict(
         generated,
         firmware.target,
         kernel=firmware.macro(f"{generated.name.upper()}_KERNEL"),
-        rows=len(trials[0].typical),
-        refused_rows=cases[0].n_typical - len(trials[0].typical),
-        cases=sum(len(trial.expected.rows) for trial in trials),
+        rows=len(runs[0].typical),
+        refused_rows=cases[0].n_typical - len(runs[0].typical),
+        cases=sum(len(run.expected.rows) for run in runs),
         max_error=max_error,
-        changed_labels=max(t.changed_labels for t in trials) if network.classes else None,
+        changed_labels=max(run.changed_labels for run in runs) if network.classes else None,
         costs=tuple(costs),
         main_cost=total_cost(firmware, generated, main) if main else None,
         other_costs=other_costs(firmware, generated, [c.function for c in costs]) if sized else (),

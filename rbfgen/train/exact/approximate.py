@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import qmc
 
 from rbfgen.arrays import Floats
 from rbfgen.errors import CheckFailed, InputError
@@ -13,7 +12,7 @@ from rbfgen.model import Column, Network, Validation, describe_columns, metrics
 from rbfgen.model.specification import MaxError
 from rbfgen.train.dataset import Fold
 from rbfgen.train.exact.builds import Requirement, as_trained
-from rbfgen.train.exact.goal import goal_of_guide
+from rbfgen.train.exact.goal import goal_of_guide, in_unit_box
 from rbfgen.train.exact.guides import Guide
 from rbfgen.train.exact.max_error import Specification
 from rbfgen.train.problem import Examples, Problem
@@ -108,8 +107,8 @@ def _approximate(
 
 
 def _fill_box(inputs: Sequence[Column], count: int, rng: np.random.Generator) -> Floats:
-    """Evenly, with some on its faces. Along a side of many decades, most go evenly over those."""
-    shares = np.clip(qmc.Sobol(len(inputs), seed=rng).random(count) * 1.04 - 0.02, 0, 1)
+    """Points all over the box. Where a side spans decades, most are even on a log scale."""
+    shares = in_unit_box(len(inputs), count, rng)
     X: Floats = np.empty_like(shares)
     for column, values, share in zip(inputs, X.T, shares.T, strict=True):
         values[:] = column.low + share * column.span

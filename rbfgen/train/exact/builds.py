@@ -19,8 +19,8 @@ from rbfgen.train.summary import Finished
 
 MAX_TABLE_INPUTS = 3
 _CODE_BYTES = 300  # about the least that any export takes beside its tables
-# Shares of the limit to offer a table, from the top. The network's own error is seldom at its
-# worst just where the table's is, so more than what it leaves may well pass.
+# The shares of the error limit that a table is allowed, tried in turn. The network and the table
+# seldom err most at the same point, so a larger share than the network leaves may still pass.
 _TABLE_SHARES = (0.97, 0.9, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1, 0.04)
 
 
@@ -75,9 +75,9 @@ class Builder:
         return self._first_passing(found, "centers", [max(slack, _TABLE_SHARES[-1])])
 
     def as_table(self, found: Finished, slack: float) -> list[Finished]:
-        """Likewise, and as coarse as passes."""
-        most = max(np.sqrt(slack), _TABLE_SHARES[-1])
-        return self._first_passing(found, "table", [s for s in _TABLE_SHARES if s <= most])
+        """The coarsest table that passes, in the fastest precision that has one."""
+        max_share = max(np.sqrt(slack), _TABLE_SHARES[-1])
+        return self._first_passing(found, "table", [s for s in _TABLE_SHARES if s <= max_share])
 
     def _first_passing(self, found: Finished, form: str, shares: list[float]) -> list[Finished]:
         for precision in self.precisions:

@@ -19,12 +19,12 @@ from rbfgen.train.summary import Finished
 _FINEST_ERROR = 1e-5  # about what float32 resolves in a sum of a dozen terms
 _CLEAN_ERROR = 0.02  # below this, a first-order search may have stalled above the noise
 _SURE_ERROR = 0.003  # a guide this good is not worth a search beside it
-_ERROR_AT_KNOWN_POINTS = 5e-5
+_ERROR_AT_KNOWN_POINTS = 5e-5  # at rows so few that they are passed through
 _SHARE_OF_GUIDE_ERROR = 0.33  # adds 5 % to the error, as the two are unrelated
-_MAX_ERROR_BETWEEN_POINTS = 0.003
+_MAX_ERROR_BETWEEN_POINTS = 0.003  # from a guide that interpolates
 _FEW_ROWS = 40
 _DENSE_CURVE_ROWS = 150
-_WITHIN_NOISE = 1.05
+_WITHIN_NOISE = 1.05  # errors within this factor of each other are a tie
 
 
 def suits_exact_fit(problem: Problem, settings: Settings) -> bool:

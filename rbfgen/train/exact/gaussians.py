@@ -19,6 +19,7 @@ _MAX_CENTER_MARGIN = 2.0
 # Weights are held to about this size, whatever the number of points, so that they do not cancel.
 _WEIGHT_VARIANCE = 12.0
 _MIN_RIDGE = 1e-13  # for each point: what float64 can still solve for
+# Refinement stops after this many steps in succession that each gain less than this share.
 _MIN_GAIN, _MAX_IDLE_STEPS = 0.004, 3
 _CANDIDATE_POINTS = 3000
 
@@ -115,7 +116,7 @@ class _LeastSquares:
 def refine(
     start: Gaussians, points: Points, emphasis: Floats, steps: int, *, keep_widths: bool = False
 ) -> Gaussians:
-    """Move the centres and widths, for at most so many steps. `emphasis` weighs each point."""
+    """Move the centres and widths, for at most `steps` steps. `emphasis` weighs each point."""
     problem = _LeastSquares(start, points, emphasis)
     loss, fit, design, factor = problem.solve(start)
     box = points.inputs.min(axis=0), points.inputs.max(axis=0)
@@ -179,7 +180,7 @@ def _moved(
 def grown(
     fit: Gaussians, points: Points, emphasis: Floats, size: int, rng: np.random.Generator
 ) -> Gaussians:
-    """With more centres: of random ones where the error is large, those that explain most of it."""
+    """With `size` centres. Candidates are drawn where the error is large, and the best are kept."""
     chosen = rng.permutation(len(points))[:_CANDIDATE_POINTS]
     points = points.take(chosen)
     problem = _LeastSquares(fit, points, emphasis[chosen])

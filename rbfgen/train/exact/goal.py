@@ -141,14 +141,18 @@ def _within_sweep(problem: Problem, guide: Guide, inputs: Floats) -> Floats:
     return np.asarray(middle + reach * (inputs - middle))
 
 
+def in_unit_box(n_axes: int, count: int, rng: np.random.Generator) -> Floats:
+    """Evenly spread points. Some fall on the faces, where the error of a fit is largest."""
+    return np.asarray(np.clip(qmc.Sobol(n_axes, seed=rng).random(count) * 1.04 - 0.02, 0, 1))
+
+
 def _spread(inputs: Floats, fills_box: bool, rng: np.random.Generator) -> Floats:
     """Points between the rows: as dense as those are, and also all over the box that they fill."""
     n_axes = inputs.shape[1]
     count = _GUIDE_POINTS[min(n_axes, len(_GUIDE_POINTS) - 1)]
     if not fills_box:
         return rows_between(inputs, count, rng)
-    # Some fall on the faces of the box, where the error of a fit is largest.
-    shares = np.clip(qmc.Sobol(n_axes, seed=rng).random(count) * 1.04 - 0.02, 0, 1)
+    shares = in_unit_box(n_axes, count, rng)
     spread = inputs.min(axis=0) + shares * np.ptp(inputs, axis=0)
     for axis, column in enumerate(inputs.T):
         levels = np.unique(column)

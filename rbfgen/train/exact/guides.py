@@ -22,9 +22,9 @@ from rbfgen.train.trials import Validated
 Function: TypeAlias = Callable[[Floats], Floats]
 
 HANDFUL = 8  # so few rows cannot tell noise from shape, so they are passed through
-_MAX_MISS = 0.002  # of one of those, in deviations of the output
-_MAX_SWING = 0.002  # in the same: how far a guide may run against the way that its rows go
-_MAX_SCATTERED_ROWS = 500  # a spline through scattered rows takes their cube in time
+_MAX_MISS = 0.002  # how far a guide may miss such a row, in deviations of the output
+_MAX_SWING = 0.002  # how far it may fall between rows that only rise, or the reverse
+_MAX_SCATTERED_ROWS = 500  # the time for a spline through them grows with their cube
 _MAX_POLYNOMIAL_ROWS, _MAX_VALIDATED_ROWS = 5000, 200_000
 _EXACT = 1e-11  # a squared error that is only rounding
 _TIE = 1.1  # of the squared error: an input that gains less is dropped

@@ -21,8 +21,8 @@ from rbfgen.train.summary import Finished
 _ERROR_FOR_A_TABLE = 0.1
 _MAX_TRIED_AS_CENTERS = 3
 _ROWS_BLAMED = 5
-# In limits. A narrow centre can meet one wrong row, but the other rows do not foretell it. Least
-# squares on fewer rows strays further than a fit for the worst error, so 1 would be too strict.
+# A narrow centre can meet one wrong row, which then shows as a large error when it is held out. The
+# held-out fit is by least squares, and so errs more: it may pass the limit by this factor.
 _MAX_HELD_OUT_ERROR = 4
 
 
@@ -54,14 +54,14 @@ class Specification:
         return self.raw_allowances(self.problem.raw_outputs(targets)) / self._slopes(targets)
 
     def _slopes(self, targets: Floats) -> Floats:
-        """Of each raw output by its standardised one."""
+        """The derivative of each raw output by its standardised value."""
         problem = self.problem
-        spread = np.where(problem.output_spread, problem.output_spread, 1)
+        spread = problem.output_unit
         slopes = curve_slopes(problem.output_curves, targets * spread + problem.output_mean)
         return np.asarray(np.maximum(spread * slopes, 1e-300))
 
     def meet(self, guide: Guide | None = None) -> Finished:
-        """A given `guide` alone is followed. Raises CheckFailed with the least error possible."""
+        """Follows `guide` if one is given. Raises CheckFailed with the least error possible."""
         problem = self.problem
         ways: list[Guide | None] = [guide]  # None fits the rows themselves
         if guide is None and (best := best_guide(problem, self.settings.drop_inputs)):
@@ -115,11 +115,10 @@ class Specification:
             builds += builder.as_table(exact, 1 - best.error)
         if builds:
             return cheapest(builds, problem, settings)
-        errors = np.abs(exact.network.scores(problem.X) - problem.y) / self.raw_allowances(
-            problem.y
-        )
         if best.error <= 1:
             raise CheckFailed(builder.refusal(best.error))
+        errors = np.abs(exact.network.scores(problem.X) - problem.y)
+        errors /= self.raw_allowances(problem.y)
         self._note_miss(errors * max(1, best.error / max(errors.max(), 1e-300)))
         return None
 

@@ -11,6 +11,7 @@ from rbfgen.arrays import Floats, Ints
 # By the number of inputs: the highest degree that stays under a hundred terms.
 _MAX_DEGREES = (0, 12, 7, 5, 4, 3, 3)
 MAX_POLYNOMIAL_INPUTS = len(_MAX_DEGREES) - 1
+# The bounds within which the two kinds of hyperparameter are sought.
 _LOG_DECAYS, _LOG_NOISE = (-12.0, 2.0), (-15.0, 1.0)
 
 

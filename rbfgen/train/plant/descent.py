@@ -24,8 +24,8 @@ _LINEAR, _BIAS, _WEIGHT, _LOG_SCALE, _CENTER = 3.0, 100.0, 3.0, 0.3, 2.0
 RUN_FLOOR, STEP_FLOOR = 1e-6, 1e-8
 
 _STEPS, _STEPS_PER_NEW_CENTER = 15, 3
-_MIN_GAIN = 0.004  # twice in succession, a step gained less than this share of the squared error
-_FIRST_DAMPING, _TRIES = 10.0, 8
+_MIN_GAIN = 0.004  # of the squared error: two steps in succession that gain less end the descent
+_FIRST_DAMPING, _TRIES = 10.0, 8  # a step is tried this often, each time more damped
 _CANDIDATES = 32
 
 

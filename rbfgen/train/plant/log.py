@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from rbfgen.arrays import Bools, Floats, Ints
+from rbfgen.arrays import Bools, Floats, Ints, are_whole
 from rbfgen.errors import InputError
 from rbfgen.model import Column
-from rbfgen.model.columns import clip_limits
+from rbfgen.model.columns import accepted_limits, clip_limits
 from rbfgen.model.hold_out import HoldOut, of_windows
 from rbfgen.model.ranges import with_input_ranges, with_output_ranges
 from rbfgen.model.series import last_outputs
@@ -77,7 +77,7 @@ class Log:
         self.output_spread = spread[-self.n_outputs :]
         self.X = (examples.X - self.offset) / np.where(self.spread, self.spread, np.inf)
         self.y = self.standardised(examples.y)
-        self.limits = self.standardised(np.transpose([c.accepted for c in self.examples.outputs]))
+        self.limits = self.standardised(accepted_limits(self.examples.outputs))
         # The places of the outputs in a row of X, newest first.
         self.fed_back = np.arange(self.X.shape[1]).reshape(self.lags, -1)[:, -self.n_outputs :]
         self.changes = self.y - self.X[:, self.fed_back[0]]
@@ -161,7 +161,7 @@ def _with_ranges(examples: Examples, hold_out: HoldOut) -> Examples:
     outputs = with_output_ranges(examples.outputs, examples.y, 0.0, hold_out)
     samples = examples.X.reshape(-1, width)
     sample = [
-        Column(column.name, values.min(), values.max(), bool((values == np.rint(values)).all()))
+        Column(column.name, values.min(), values.max(), are_whole(values))
         for column, values in zip(examples.inputs, samples.T, strict=False)
     ]
     sample = list(with_input_ranges(sample, examples.X[:, :width], hold_out))

@@ -18,12 +18,14 @@ from rbfgen.train.summary import Scores, Summary, r_squared, slow_floats, unused
 from rbfgen.train.trained import Trained, for_chip
 from rbfgen.train.trials import WIDEST_TIE
 
-# A step of the descent takes time in the square of the parameters. The second is for a search that
-# chooses its own size. Finding the poles takes time in the cube of the outputs that are fed back.
-_MAX_PARAMETERS, _MAX_SEARCHED_PARAMETERS, _MAX_FED_BACK = 2000, 600, 256
+# The time for a step of the descent grows with the square of the parameters.
+_MAX_PARAMETERS = 2000  # with --centers
+_MAX_SEARCHED_PARAMETERS = 600  # without
+_MAX_FED_BACK = 256  # past outputs: the time to find the poles grows with their cube
 _MIN_ROWS_PER_CENTER = 20  # or the best of many sizes would be so by luck
-_UNPREDICTABLE = 0.7  # of the variance is left in a free run
-_CHAOTIC_GAIN = 4  # and yet fitting single steps halves their error
+# A plant counts as chaotic if every free run leaves this share of the variance unexplained, and
+# fitting single steps instead divides their squared error by this factor.
+_UNPREDICTABLE, _CHAOTIC_GAIN = 0.7, 4
 
 
 def train_plant(examples: Examples, settings: Settings) -> Trained:
@@ -66,8 +68,8 @@ def _check(examples: Examples, settings: Settings) -> None:
             "Give fewer lags, and log at a lower rate if they must span a long delay."
         )
     asked = 0 if settings.n_centers == "auto" else settings.n_centers
-    if asked > (most := _max_centers(examples, _MAX_PARAMETERS)):
-        remedy = f"at most --centers {most}" if most > 0 else "fewer lags or columns"
+    if asked > (max_size := _max_centers(examples, _MAX_PARAMETERS)):
+        remedy = f"at most --centers {max_size}" if max_size > 0 else "fewer lags or columns"
         raise InputError(f"--lags fits up to {_MAX_PARAMETERS:,} parameters. Give {remedy}.")
 
 
@@ -100,15 +102,15 @@ def _with_saturation(search: PlantSearch) -> tuple[PlantSearch, list[str]]:
 
 
 def _trials(search: PlantSearch, budget: Budget | None) -> list[PlantTrial]:
-    examples, most = search.log.examples, search.settings.n_centers
-    if most == "auto":
-        most = min(examples.max_centers, _max_centers(examples, _MAX_SEARCHED_PARAMETERS))
-        most = min(most, len(examples.X) // _MIN_ROWS_PER_CENTER)
+    examples, max_size = search.log.examples, search.settings.n_centers
+    if max_size == "auto":
+        max_size = min(examples.max_centers, _max_centers(examples, _MAX_SEARCHED_PARAMETERS))
+        max_size = min(max_size, len(examples.X) // _MIN_ROWS_PER_CENTER)
     elif budget:  # a size that was asked for is not lowered to fit
         budget = None
 
     def allowed(size: int, wanted: int) -> int:
-        wanted = min(wanted, most)
+        wanted = min(wanted, max_size)
         return largest_within(budget, search, size, wanted) if budget and wanted > size else wanted
 
     return search.run(allowed)
@@ -138,9 +140,8 @@ def _choose(search: PlantSearch, trials: Sequence[PlantTrial], budget: Budget | 
         return search.error(finalist.trial) + finalist.rounding_loss if fits else np.inf
 
     for trial in _by_preference(search, trials):
-        if finalists and min(map(error_on_chip, finalists)) < (1 + WIDEST_TIE) * search.error(
-            trial
-        ):
+        least = min(map(error_on_chip, finalists), default=np.inf)
+        if least < (1 + WIDEST_TIE) * search.error(trial):
             continue
         finalists.append(exported(search, trial, budget))
         if not (budget or settings.precision) or trial.size == settings.n_centers:
