@@ -195,12 +195,12 @@ def command(
         linear="auto" if linear is None else linear,
         **options,
     )
-    if task == "anomaly" and (max_error or monotone or clip or golden):
+    if flags.task == "anomaly" and (max_error or monotone or flags.clip or golden):
         raise InputError(
             "an anomaly model has no output, so it takes none of --max-error, --monotone, --clip "
             "and --from."
         )
-    if (max_error or monotone) and (lags or window):
+    if (max_error or monotone) and (flags.lags or flags.window):
         raise InputError("--max-error and --monotone do not go with --lags or --window.")
     check_destination(output, *data, *filter(None, [golden]))
     start = load(golden) if golden else None
@@ -210,7 +210,7 @@ def command(
     examples = _examples(table, flags, start)
     settings = replace(
         settings,
-        max_error=by_column("--max-error", "[COL=]E", max_error, _outputs(table), str) or None,
+        max_error=by_column("--max-error", "[COL=]E", max_error, table.output_names, str) or None,
         monotone=by_column("--monotone", "COL=up|down", monotone, table.input_names, str.lower)
         or None,
     )
@@ -261,17 +261,12 @@ def _read(
         say(f"Channels: {', '.join(table.window.channel_names)}")
     else:
         say(f"Inputs: {', '.join(table.input_names)}")
-    say(f"Outputs: {', '.join(_outputs(table))} ({table.task})")
+    say(f"Outputs: {', '.join(table.output_names) or SCORE_NAME} ({table.task})")
     for note in table.notes:
         say(note)
     if flags.label_from_name and not table.window:
         say("Each row is classified by itself. If the rows are raw samples, give --window N.")
     return table
-
-
-def _outputs(table: TrainingData) -> list[str]:
-    """The model's. An anomaly model has its score, which is no column of the table."""
-    return table.output_names or [SCORE_NAME]
 
 
 def _examples(table: TrainingData, flags: _ColumnFlags, golden: Network | None) -> Examples:
@@ -284,7 +279,7 @@ def _examples(table: TrainingData, flags: _ColumnFlags, golden: Network | None) 
         output_names=table.output_names,
         lags=flags.lags,
         groups=table.groups,
-        clip=by_column("--clip", "COL=LO:HI", flags.clip, _outputs(table), low_and_high) or None,
+        clip=by_column("--clip", "COL=LO:HI", flags.clip, table.output_names, low_and_high) or None,
         window=table.window,
         starts=table.starts,
         labels=np.array(golden.classes.labels) if golden and golden.classes else None,

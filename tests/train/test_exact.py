@@ -109,7 +109,7 @@ def test_a_refit_refuses_another_task(tmp_path):
     X, golden = np.linspace(0, 1, 20)[:, None], tmp_path / "golden.json"
     rbfgen.Network.from_arrays([[0.5]], 0.3, [1.0], X=X).save(golden)
     pd.DataFrame({"x0": X[:, 0], "y0": X[:, 0] ** 2}).to_csv(tmp_path / "unit.csv", index=False)
-    options = ["--from", golden, "--task", "anomaly", "-o", tmp_path / "unit.json"]
+    options = ["--from", golden, "--task", "classification", "-o", tmp_path / "unit.json"]
     result = rbfgen_cli("train", tmp_path / "unit.csv", *options)
     assert result.exit_code == 2 and "--from takes its columns" in result.stderr
 
