@@ -7,6 +7,10 @@ class Unrolling(NamedTuple):
     turns: int
     block: int  # turns that are unrolled together
 
+    @property
+    def is_whole(self) -> bool:
+        return self.block == self.turns
+
 
 def whole(turns: int) -> Unrolling:
     return Unrolling(turns, turns)

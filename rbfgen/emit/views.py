@@ -138,7 +138,11 @@ def centers_context(program: Program, path: PathView, target: Target) -> dict[st
         "weighs_tiles": True,
         "is_direct": is_alone and _suits_direct(program, layer) and "helium" not in kernels,
         # net_accumulate finds the basis values too, as q15/isa/thumb1_weighted.c.j2 does.
-        "is_fused": is_alone and "thumb1" in kernels and n_weights == 1,
+        # Beside a loop over the axes, gcc then runs out of low registers.
+        "is_fused": is_alone
+        and "thumb1" in kernels
+        and n_weights == 1
+        and layer.unroll_axes.is_whole,
         "has_linear": body.linear is not None,
         "groups": body.tiling.groups,
         "lanes": lanes,

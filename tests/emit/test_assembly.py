@@ -90,18 +90,20 @@ def test_link_time_optimisation_may_use_another_level(target, precision, layout,
         (20, 8, None, ["-Os", "-fno-omit-frame-pointer"]),
         (22, 7, "clang", ["-O2"]),
         (23, 1, None, ["-O2"]),
+        (24, 5, None, ["-O2"]),
     ],
 )
-def test_thumb1_clears_a_far_centre_however_far(fraction_bits, n_centers, cc, flags):
+@pytest.mark.parametrize("target", ["cortex-m0plus", "cortex-m4"])
+def test_a_far_centre_adds_nothing_however_far(target, fraction_bits, n_centers, cc, flags):
     """The fewer its fraction bits, the more octaves a distance can have. A shift wraps at 256."""
     options = {"precision": "q15", "tolerance": 1e9}
-    for width in 0.8 ** np.arange(20):
+    for width in 2 * 0.8 ** np.arange(24):
         network, _ = random_network(3, n_centers, width=width)
-        program = generate(network, ExportOptions("cortex-m0plus", **options)).program
+        program = generate(network, ExportOptions(target, **options)).program
         if program.body.activation.drop + 16 <= fraction_bits:
             break
     assert program.body.activation.drop + 16 == fraction_bits
-    assert_agrees(*build(network, "cortex-m0plus", cc=cc, cflags=flags, **options), 60)
+    assert_agrees(*build(network, target, cc=cc, cflags=flags, **options), 60)
 
 
 @pytest.mark.parametrize(

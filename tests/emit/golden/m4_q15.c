@@ -213,8 +213,10 @@ M4_Q15_INLINE void m4_q15_locate(const int32_t *z, m4_q15_point_t *point)
             "smlad %[squares], %[pair], %[pair], %[squares]" /* add both squares */
             : [pair] "=&r"(point->pair[0]), [squares] "+r"(squares)
             : [first] "r"(z[0]), [second] "r"(z[1]));
-    point->pair[1] = (uint32_t)z[2]; /* its upper half meets the centres' zeros */
-    squares += (uint32_t)z[2] * (uint32_t)z[2];
+    __asm__("pkhbt %[pair], %[first], %[second], lsl #16\n\t"
+            "smlad %[squares], %[pair], %[pair], %[squares]" /* add both squares */
+            : [pair] "=&r"(point->pair[1]), [squares] "+r"(squares)
+            : [first] "r"(z[2]), [second] "r"(0));
     point->norm = squares >> 1;
 }
 
@@ -269,7 +271,7 @@ M4_Q15_INLINE void m4_q15_bases(const uint32_t *distance, uint32_t *value)
             "ldr.w lr, [%[table], lr, lsl #2]\n\t"
             "smlabb r6, r6, %[t0], r6\n\t"               /* offset + slope * fraction */
             "lsr.w %[t0], %[t0], #16\n\t"                /* the whole octaves */
-            "lsr.w %[t0], r6, %[t0]\n\t"                 /* halve once for each */
+            "lsr.w %[t0], r6, %[t0]\n\t"                 /* halve once for each octave */
             "smlabb r8, r8, %[t1], r8\n\t"
             "lsr.w %[t1], %[t1], #16\n\t"
             "lsr.w %[t1], r8, %[t1]\n\t"
