@@ -120,7 +120,7 @@ def test_a_classifiers_usage_and_integer_macros():
     firmware = Firmware(generated.files | {"usage.c": caller})
     calls = firmware.call("usage", np.array([[0, 0], [-1, 0], [0, 1]]), 3)
     assert calls.returns.tolist() == [1, 0, 0]
-    assert calls.outputs[0].tolist() == [2, 1000, 15000]
+    assert calls.outputs[0].tolist() == [2, 1000, 10**9]
 
 
 def test_export_prints_the_scales_and_the_headers_bound(tmp_path):

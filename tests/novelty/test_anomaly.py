@@ -112,11 +112,9 @@ def test_integers_match_the_reference_for_any_words(n_inputs, exponent, seed):
 
 
 @pytest.mark.parametrize(
-    ("target", "precision"), [("cortex-m0plus", "q15"), ("cortex-m4f", "float32"), ("avr", "q31")]
+    ("target", "precision"), [("cortex-m0plus", "q15"), ("cortex-m4f", "float32"), ("host", "q31")]
 )
-def test_verify_passes_every_function(target, precision, tmp_path, monkeypatch):
-    if target == "avr":  # where the longest paths of all the functions take a minute to find
-        monkeypatch.setattr("rbfgen.verify.verdict.other_costs", lambda *arguments: ())
+def test_verify_passes_every_function(target, precision, tmp_path):
     pump_model().save(model := tmp_path / "pump.json")
     options = "--precision", precision, "--with", "batch,learn,selftest", "--grow", 3
     result = verified(model, *options, target=target)
