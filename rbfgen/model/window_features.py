@@ -1,7 +1,13 @@
 """The features of one channel of a window, in integers: the reference that the C must match.
 
 Samples come as *steps*, from 0 to MAX_STEP, in an array of shape (samples, windows). A window's
-features depend on its own samples and on no others. docs/windows.md has the overflow proof.
+features depend on its own samples and on no others.
+
+Nothing overflows in the C. Steps are below 2 ** 16 and a window has at most 2 ** 14, so sums of
+steps and of differences stay below 2 ** 30. The sum of squares has 64 bits, and the length times it
+stays below 2 ** 60. The two all-pass filters have worst-case gains of 1.25 and 2.125, so a band is
+at most 1.69 times its parent. Ten levels down that is below 2 ** 24, and a filter's largest product
+below 2 ** 29. A band has half its parent's samples, so no band's sum passes 1.69 * 2 ** 30.
 """
 
 from collections.abc import Collection, Iterable, Sequence

@@ -1,4 +1,15 @@
-"""The guaranteed bound on a table's error. docs/table-form.md has the argument."""
+"""The guaranteed bound on a table's error.
+
+Let L be the multilinear interpolation of the network on a lattice that includes the table's knots,
+with cells of width h. The bound adds the largest of each of these:
+
+1. The table's exact polynomial against L: their difference at a cell's corners, plus h^2 / 8 times
+   the polynomial's second derivative along each input.
+2. The rounding in the table's arithmetic, and that of the output.
+3. The change in L over the rounding of an input's position.
+4. L against the network; see strays.py. With several inputs this can be far above the true error,
+   most of all where weights cancel. But it covers a bump that lies between the lattice's points.
+"""
 
 from typing import NamedTuple
 

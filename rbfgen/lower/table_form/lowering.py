@@ -1,4 +1,9 @@
-"""Put a program in the table form together."""
+"""Put a program in the table form together.
+
+A monotone table is in integers even at float32, since a compiler may fuse float operations. Each
+step before and after it is a rounded product with a positive constant, a rounded sum, a shift or a
+limit, and all of those keep order.
+"""
 
 import math
 from dataclasses import replace
