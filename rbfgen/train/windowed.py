@@ -99,7 +99,8 @@ class _Training:
             rows, held = self._sample(np.flatnonzero(is_trained)), np.flatnonzero(is_held)
             with suppress(InputError):  # these windows are too few, or all the same
                 inner, chosen = self._hold_out(rows), self._choose(rows)
-                inner = replace(inner, held=inner.held[:, -1:], trained=inner.trained[:, -1:])
+                if not settings.false_alarms:  # which needs every fold's normal windows
+                    inner = replace(inner, held=inner.held[:, -1:], trained=inner.trained[:, -1:])
                 network = self.train(self._examples(rows, chosen, inner), settings).network
                 errors.append(
                     _errors(network, self.examples.X[held][:, chosen], self.examples.y[held])
@@ -112,6 +113,10 @@ class _Training:
             )
         weights = self.evidence.weights[np.concatenate(held_rows)]
         scores = _rescored(trained.summary.validation, np.vstack(errors), weights)
+        if shape.classes and "rare_class" in scores:
+            rare = shape.classes.labels.index(scores["rare_class"])
+            is_rare = self.examples.y[np.concatenate(held_rows), rare] > 0
+            scores |= _alarm_scores(np.vstack(errors)[:, 0], is_rare)
         return replace(trained.summary, validation=scores, validation_rows=len(weights))
 
     def _sample(self, rows: Ints) -> Ints:
@@ -162,6 +167,14 @@ def _errors(network: Network, X: Floats, y: Floats) -> Floats:
         return network.scores(nearest) - y
     is_wrong = network.classes.choose(network.sums(nearest)) != y.argmax(axis=1)
     return np.asarray(is_wrong | (nearest != X).any(axis=1), np.float64)[:, None]
+
+
+def _alarm_scores(is_wrong: Floats, is_rare: Bools) -> Scores:
+    """Under --false-alarms."""
+    return {
+        "flagged": float(is_wrong[~is_rare].mean()) if not is_rare.all() else None,
+        "recall": float(1 - is_wrong[is_rare].mean()) if is_rare.any() else None,
+    }
 
 
 def _rescored(scores: Scores, errors: Floats, weights: Floats) -> Scores:

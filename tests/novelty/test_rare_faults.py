@@ -63,3 +63,12 @@ def test_the_c_and_the_commands_use_the_threshold(tmp_path):
     options = "--target", "generic", "--precision", "float32", "--data", data, "--html", page
     assert rbfgen_cli("report", model, *options).exit_code == 0
     assert f"a recall of {np.mean(network.predict(X[is_faulty])):.1%}" in page.read_text()
+
+
+def test_files_of_one_class_each_do_not_bias_the_threshold():
+    X, is_faulty = inspections(3000, 0)
+    files = np.arange(len(X)) % 2 + 2 * is_faulty  # a fold lacks half of one class
+    estimator = rbfgen.RBFClassifier(2, n_init=1, false_alarms=0.1)
+    quietly(estimator, X, is_faulty, None, files)
+    X, is_faulty = inspections(20_000, 1)
+    assert 0.07 < estimator.predict(X[~is_faulty]).mean() < 0.115
