@@ -23,7 +23,7 @@ _MAX_ROWS = 3000
 _MAX_CELLS = 80_000
 
 
-class Gaussians(NamedTuple):
+class Mixture(NamedTuple):
     """In blocks, as Ellipsoids has them. A distance of 1 is one standard deviation."""
 
     centers: Floats
@@ -74,7 +74,7 @@ class Cover:
     def with_count(self, count: int) -> "Cover":
         return replace(self, count=count)
 
-    def fit(self, among: Bools | slice = slice(None)) -> Gaussians:
+    def fit(self, among: Bools | slice = slice(None)) -> Mixture:
         """By hard-assignment EM."""
         most = _most_rows(len(self.floors))
         points = self.points[among][:most]
@@ -109,7 +109,7 @@ class Cover:
             members[labels == label] = counts[:label].sum() + np.argmin(apart, axis=0)
         return members
 
-    def _gaussians(self, points: Floats, members: Ints, weights: Floats) -> Gaussians:
+    def _gaussians(self, points: Floats, members: Ints, weights: Floats) -> Mixture:
         blocks, sizes = in_blocks(points, self.block), np.bincount(members, weights)
         centers, scatters = [], []
         for index in range(len(sizes)):
@@ -124,7 +124,7 @@ class Cover:
         slack = in_blocks(self.slack, self.block).swapaxes(0, 1)
         covariances += slack.swapaxes(1, 2) @ slack
         matrices = np.tril(np.linalg.inv(np.linalg.cholesky(covariances)))
-        return Gaussians(np.array(centers), matrices, sizes / sizes.sum())
+        return Mixture(np.array(centers), matrices, sizes / sizes.sum())
 
 
 def _even_block(n_axes: int, widest: int) -> int:

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from rbfgen.arrays import Floats, Ints
 from rbfgen.errors import InputError
-from rbfgen.model.cover import Cover, Gaussians
+from rbfgen.model.cover import Cover, Mixture
 from rbfgen.model.ellipsoids import Ellipsoids, from_blocks, whiten
 from rbfgen.model.hold_out import HoldOut, find_hold_out
 from rbfgen.model.limits import MAX_INPUTS, check_count
@@ -22,7 +22,7 @@ _SMALL_TABLE = 40
 _BOX_MARGIN = 0.05  # of a span, beyond each end of a small table
 _MAX_CELLS = 500  # into which a box is cut, to prove it covered
 # Deviations that are added along each axis, in spans. With the least, 16 bits resolve a radius.
-_LEAST_DEVIATION = 1e-3
+_MIN_DEVIATION = 1e-3
 _DEVIATION_PER_STEP = 1 / 6  # of a column in steps: a neighbouring value is not infinitely novel
 _CONSTANT_DEVIATION = 0.02
 _DIGITS = 7  # that are kept of each number, which halves the model file
@@ -52,12 +52,12 @@ class Survey:
         chosen = np.random.default_rng(seed).choice(len(rows), count, False)
         points = ((rows[chosen] - low) * scale)[:, used]
         floors = np.where(varies[used], _DEVIATION_PER_STEP * _steps(points), _CONSTANT_DEVIATION)
-        floors = np.hypot(floors, _LEAST_DEVIATION)
+        floors = np.hypot(floors, _MIN_DEVIATION)
         slack = np.zeros((0, used.sum())) if slack is None else slack * scale
         labels = np.zeros(count, np.int64) if labels is None else labels[chosen]
         return cls(low, scale, chosen, Cover.sized(points, labels, floors, slack))
 
-    def radii(self, gaussians: Gaussians) -> Floats:
+    def radii(self, gaussians: Mixture) -> Floats:
         return np.asarray(np.sqrt(gaussians.distances(self.cover.points).min(axis=1)))
 
     def held_out_radii(self, hold_out: HoldOut) -> Floats:
@@ -71,7 +71,7 @@ class Survey:
         found = np.sqrt(np.concatenate([np.zeros(0), *distances]))
         return found if len(found) else np.zeros(1)
 
-    def ellipsoids(self, gaussians: Gaussians, radius: float) -> Ellipsoids:
+    def ellipsoids(self, gaussians: Mixture, radius: float) -> Ellipsoids:
         """Those that reach `radius` deviations."""
         radii = self.radii(gaussians)
         has_ties = len(np.unique(radii.round(9))) < len(radii)

@@ -1,7 +1,7 @@
 """Training an anomaly model: ellipsoids around normal rows, with a threshold for later ones."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,9 +19,9 @@ from rbfgen.model.thresholds import DEFAULT_FALSE_ALARMS, cautious_share, thresh
 from rbfgen.model.window import Window
 from rbfgen.train.anomaly_features import ranked_features
 from rbfgen.train.budget import BudgetMeter
-from rbfgen.train.problem import Examples
+from rbfgen.train.examples import Examples
 from rbfgen.train.search import progress
-from rbfgen.train.settings import Settings
+from rbfgen.train.settings import BUDGETS, Settings
 from rbfgen.train.summary import Summary
 from rbfgen.train.trained import Trained, for_chip
 
@@ -36,15 +36,6 @@ _MIN_RADIUS_WITH_DRIFT = 3.0  # in deviations: a column may always go 4 times it
 _RANGE_MARGIN = 0.02  # of the ellipsoids' extent, so that a row beyond a range is clearly novel
 _LOOSE = 2.0  # times the radius that the training rows alone would give
 _MAX_NAMES = 6
-_OWN_SETTINGS = {
-    "n_centers",
-    "false_alarms",
-    "time_ordered",
-    "target",
-    "precision",
-    "seed",
-    "n_jobs",
-}
 
 
 @dataclass(frozen=True)
@@ -79,10 +70,9 @@ def _check(examples: Examples, settings: Settings) -> None:
         raise InputError(f"an anomaly model needs at least {_MIN_ROWS} rows or windows.")
     if examples.sample_weight is not None:
         raise InputError("an anomaly model counts every row the same, so leave out --weight.")
-    for name in (field.name for field in fields(settings)):
-        is_own = name in _OWN_SETTINGS or name.startswith("max_")
-        if not is_own and getattr(settings, name) != getattr(Settings, name):
-            raise InputError(f"an anomaly model has no network, so it takes no setting of {name}.")
+    settings.refuse_all_but(
+        ("n_centers", "false_alarms", *BUDGETS), "an anomaly model, which has no network"
+    )
 
 
 def _smaller(size: _Size, ranking: Ints, settings: Settings) -> Iterator[_Size]:

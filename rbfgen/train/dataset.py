@@ -87,15 +87,15 @@ class Dataset:
         errors = np.average(np.square(self.answers(sums) - self.targets), 0, self.weights).sum()
         return float(1 - errors / variances.sum()) if variances.sum() > 1e-20 else 1.0
 
-    def sample(self, most: int, rng: np.random.Generator) -> "Dataset":
-        """At most about `most` rows, in order. Rare classes keep theirs, at a lower weight."""
-        if len(self) <= most:
+    def sample(self, max_rows: int, rng: np.random.Generator) -> "Dataset":
+        """At most about `max_rows` rows, in order. Rare classes keep theirs, at a lower weight."""
+        if len(self) <= max_rows:
             return self
         labels = self.labels
         counts = np.bincount(labels)
         # Heavy rows are likelier, so that a few of them cannot be missed.
-        chances = np.maximum(most * self.weights / self.weights.sum(), 1e-12)
-        chances = np.minimum(1, np.maximum(chances, most / 10 / len(counts) / counts[labels]))
+        chances = np.maximum(max_rows * self.weights / self.weights.sum(), 1e-12)
+        chances = np.minimum(1, np.maximum(chances, max_rows / 10 / len(counts) / counts[labels]))
         kept = np.flatnonzero(rng.random(len(self)) < chances)
         weights = self.weights[kept] / chances[kept]
         return replace(self.take(kept), weights=weights / weights.mean())

@@ -20,10 +20,10 @@ from rbfgen.model import Network, describe_columns
 from rbfgen.model.sentinels import find_sentinel
 from rbfgen.model.specification import MaxError
 from rbfgen.model.window import Framing, Window, framing_of
+from rbfgen.train.examples import Examples, one_hot
 from rbfgen.train.fit import train
 from rbfgen.train.golden import refit
 from rbfgen.train.online import adapt_classifier, adapt_regressor
-from rbfgen.train.problem import Examples, one_hot
 from rbfgen.train.python_names import errors_in_python, in_python, warn_of
 from rbfgen.train.settings import Settings
 

@@ -12,13 +12,14 @@ from rbfgen.errors import CheckFailed, InputError
 from rbfgen.lower import measure_accuracy
 from rbfgen.train.problem import Problem
 from rbfgen.train.rare_faults import with_threshold
+from rbfgen.train.scaled_network import ScaledNetwork
 from rbfgen.train.search import Search, progress
 from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Finished
 from rbfgen.train.trials import LADDER, Trial
 
 _MAX_BOUND = 0.02  # the guaranteed fixed-point error, as a share of an output's range
-_MARGIN = 0.8  # other rows than these will be tried
+_MARGIN = 0.8  # of the tolerance, as export will try other rows than these
 _MAX_SACRIFICE = 1.2  # times the squared error, so a tenth more error
 _ATTEMPTS = 8
 _ROWS = 2000
@@ -30,10 +31,15 @@ def finish_exportable(problem: Problem, search: Search, trial: Trial) -> Finishe
     For a precision that the user did not ask for, that must cost no more than noise.
     """
     settings, precision = search.settings, _promised_precision(search.settings, trial)
-    net = search.finish(trial)
-    first = finished = with_threshold(
-        problem, settings, Finished.of(problem, problem.network(net), trial)
-    )
+
+    def finish(trial: Trial) -> tuple[ScaledNetwork, Finished]:
+        net = search.finish(trial)
+        return net, with_threshold(
+            problem, settings, Finished.of(problem, problem.network(net), trial)
+        )
+
+    net, first = finish(trial)
+    finished = first
     if precision is None:
         return first
     is_asked = bool(settings.precision) or precision == "float32"
@@ -57,10 +63,7 @@ def finish_exportable(problem: Problem, search: Search, trial: Trial) -> Finishe
             and trial.loss > _MAX_SACRIFICE * first.validated.loss + trial.held_out.negligible_loss
         ):
             break
-        net = search.finish(trial)
-        finished = with_threshold(
-            problem, settings, Finished.of(problem, problem.network(net), trial)
-        )
+        net, finished = finish(trial)
     return replace(first, notes=(note,) * is_asked)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from rbfgen.arrays import Bools, Floats, Ints
-from rbfgen.train.feature_costs import Cost, FeatureCosts
+from rbfgen.train.feature_costs import CostVector, FeatureCosts
 
 # Chosen by cross-validation on the training parts of three public recordings, and on five kinds of
 # generated ones. Accuracy is flat around each of these.
@@ -87,20 +87,29 @@ class _Fit:
         return fit
 
 
-def choose_features(evidence: Evidence, costs: FeatureCosts, allowance: Cost, most: int) -> Bools:
+def choose_features(
+    evidence: Evidence, costs: FeatureCosts, allowance: CostVector, max_features: int
+) -> Bools:
     """The first feature is the best that fits the allowance, or else the cheapest."""
     fit = _Fit(evidence)
     # Bends come second: they fit the training data sooner, and carry over worse to new recordings.
     for n_terms in (len(fit.chosen), len(fit.owners)):
         offered = np.arange(len(fit.owners)) < n_terms
         # A thrifty path can miss a channel whose first band is dear, so a freer one is tried too.
-        paths = (_path(fit, offered, costs, allowance, most, thrift) for thrift in (1, 0.25))
+        paths = (
+            _path(fit, offered, costs, allowance, max_features, thrift) for thrift in (1, 0.25)
+        )
         fit = min(chain([fit], *paths), key=lambda each: each.score)
     return fit.chosen
 
 
 def _path(
-    fit: _Fit, offered: Bools, costs: FeatureCosts, allowance: Cost, most: int, thrift: float
+    fit: _Fit,
+    offered: Bools,
+    costs: FeatureCosts,
+    allowance: CostVector,
+    max_features: int,
+    thrift: float,
 ) -> Iterator[_Fit]:
     """Forward selection, in which cycles count for `thrift` of their weight. One dear feature can
     open the way to several cheap ones, so it goes on past a worse score."""
@@ -109,7 +118,8 @@ def _path(
         cost = costs.with_each(fit.chosen)[fit.owners]
         counts = fit.chosen.sum() + ~fit.chosen[fit.owners]
         excess = np.where(offered & fit.is_open, (cost / allowance).max(axis=1), np.inf)
-        fits = (excess <= (1 if fit.chosen.any() else max(1, excess.min()))) & (counts <= most)
+        max_excess = 1 if fit.chosen.any() else max(1, excess.min())
+        fits = (excess <= max_excess) & (counts <= max_features)
         if not fits.any():
             break
         # Akaike's penalty takes away what so many terms would explain by chance.

@@ -25,12 +25,12 @@ class _Part(NamedTuple):
     ram: int
 
 
-Cost: TypeAlias = Floats  # its last axis has the four figures of a _Part
+CostVector: TypeAlias = Floats  # its last axis has the four figures of a _Part
 
 # Whatever the features: for each sample an interrupt, reading the sensor and the call, and for each
 # window a network of a dozen centres.
 _PUSH_CYCLES, _NETWORK_CYCLES = 120, 1200
-_LEAST_NETWORK = (250, 900, 120)  # its cycles, flash and stack, with those of an empty push
+_MIN_NETWORK = (250, 900, 120)  # its cycles, flash and stack, with those of an empty push
 # Finishing a feature, checking it, and its terms in the network.
 _INPUT_CYCLES, _INPUT_FLASH, _INPUT_STACK = 130, 70, 8
 
@@ -41,18 +41,18 @@ class FeatureCosts:
         parts = list(dict.fromkeys(p for f in window.features for p in _parts(f, window)))
         self._needs = np.array([[part in need for part in parts] for need in needs])
         self._costs = np.array([part[1:] for part in parts])
-        self._base = np.array([_PUSH_CYCLES + _NETWORK_CYCLES / window.hop, *_LEAST_NETWORK])
+        self._base = np.array([_PUSH_CYCLES + _NETWORK_CYCLES / window.hop, *_MIN_NETWORK])
 
-    def of(self, chosen: Bools) -> Cost:
+    def of(self, chosen: Bools) -> CostVector:
         return np.asarray(self._base + self._needs[chosen].any(axis=0) @ self._costs)
 
-    def with_each(self, chosen: Bools) -> Cost:
+    def with_each(self, chosen: Bools) -> CostVector:
         """A row for each feature: the cost of the chosen ones and it."""
         unpaid = ~self._needs[chosen].any(axis=0)
         return np.asarray(self.of(chosen) + (self._needs & unpaid) @ self._costs)
 
 
-def allowance(settings: Settings) -> Cost:
+def allowance(settings: Settings) -> CostVector:
     """What the features and the least network may take. Some is kept back for more centres."""
     budgets = (None, settings.max_cycles, settings.max_flash, settings.max_ram)
     return np.multiply([budget or np.inf for budget in budgets], (1, 0.9, 0.9, 1))

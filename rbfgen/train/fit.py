@@ -11,9 +11,10 @@ from rbfgen.train.classic_search import ClassicSearch
 from rbfgen.train.exact.clean import fit_clean, suits_exact_fit
 from rbfgen.train.exact.max_error import Specification
 from rbfgen.train.exact.monotone import fit_monotone
+from rbfgen.train.examples import Examples
 from rbfgen.train.exportable import finish_exportable, quantisation_loss
 from rbfgen.train.plant import train_plant
-from rbfgen.train.problem import Examples, Problem
+from rbfgen.train.problem import Problem
 from rbfgen.train.rare_faults import check_two_classes
 from rbfgen.train.refined_search import RefinedSearch
 from rbfgen.train.scaled_network import Family

@@ -22,7 +22,8 @@ from rbfgen.train.exact.gaussians import Gaussians, Points
 from rbfgen.train.exact.guides import observations, polynomial, validate
 from rbfgen.train.exact.ladder import settle
 from rbfgen.train.exact.polynomial import MAX_POLYNOMIAL_INPUTS
-from rbfgen.train.problem import Examples, Problem
+from rbfgen.train.examples import Examples
+from rbfgen.train.problem import Problem
 from rbfgen.train.search import on_one_thread
 from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Finished

@@ -11,7 +11,8 @@ import numpy as np
 from rbfgen.arrays import Floats
 from rbfgen.errors import InputError
 from rbfgen.model.thresholds import cautious_share, threshold_for
-from rbfgen.train.problem import Examples, Problem
+from rbfgen.train.examples import Examples
+from rbfgen.train.problem import Problem
 from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Finished, Summary
 from rbfgen.train.trials import Validated

@@ -13,9 +13,9 @@ from rbfgen.model.columns import accepted_limits
 from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.model.ranges import covering
 from rbfgen.model.typical import rows_between
+from rbfgen.train.examples import Examples
 from rbfgen.train.fit import train
 from rbfgen.train.plant.imitation import own_rows
-from rbfgen.train.problem import Examples
 from rbfgen.train.search import on_one_thread
 from rbfgen.train.settings import Settings
 from rbfgen.train.trained import Trained

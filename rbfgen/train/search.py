@@ -22,7 +22,7 @@ from rbfgen.train.trials import LADDER, Trial, Validated, cheapest_good, most_ac
 progress = logging.getLogger("rbfgen.train")
 Result = TypeVar("Result")
 
-_SEARCH_ROWS = 15_000  # limits the time; it leaves about 50 rows for each of the most centres
+_SEARCH_ROWS = 15_000  # limits the time; it leaves about 50 rows for each of 256 centres
 _SEARCH_ROWS_OF_A_LOG = 5000  # every fold is fitted, and neighbouring rows add little
 
 
@@ -88,10 +88,10 @@ class Search(ABC):
 
     def sizes(self, family: Family) -> list[int]:
         """The rungs to climb. The last is the largest size allowed."""
-        most = self.max_centers(family)
-        if most < max(1, self.wanted):
+        max_size = self.max_centers(family)
+        if max_size < max(1, self.wanted):
             return []
-        top = self.wanted or min(most, LADDER[-1], max(1, self.distinct * 2 // 3))
+        top = self.wanted or min(max_size, LADDER[-1], max(1, self.distinct * 2 // 3))
         rungs = (*LADDER, 512, 1024, 2048)
         return [*(size for size in rungs if size < 0.9 * top), top]
 

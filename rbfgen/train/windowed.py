@@ -9,11 +9,12 @@ import numpy as np
 from rbfgen.arrays import Bools, Floats, Ints
 from rbfgen.errors import CheckFailed, InputError
 from rbfgen.model import Network, describe_columns
+from rbfgen.model.columns import accepted_limits
 from rbfgen.model.hold_out import HoldOut, of_windows
 from rbfgen.run import BuildFailed, RunFailed
+from rbfgen.train.examples import Examples
 from rbfgen.train.feature_choice import MAX_FEATURES, Evidence, choose_features
 from rbfgen.train.feature_costs import FeatureCosts, allowance
-from rbfgen.train.problem import Examples
 from rbfgen.train.search import progress
 from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Scores, Summary
@@ -49,7 +50,7 @@ class _Training:
         # validation found the same accuracy in a third of the centres.
         self.settings = replace(settings, drop_inputs=False, linear=settings.linear is not False)
         self.evidence, self.costs = _evidence(examples, settings), FeatureCosts(self.window)
-        self.allowance, self.most = allowance(settings), MAX_FEATURES
+        self.allowance, self.max_features = allowance(settings), MAX_FEATURES
         self.rows = np.arange(len(examples.X))
         self.hold_out = self._hold_out(self.rows)
 
@@ -64,9 +65,9 @@ class _Training:
             except CheckFailed:  # no network fits, as the costs were only rough
                 if (self.allowance <= 1).all():
                     raise
-                self.most = int(chosen.sum()) * 2 // 3
-                if not self.most:  # which leaves the cheapest feature
-                    self.allowance, self.most = np.ones_like(self.allowance), 1
+                self.max_features = int(chosen.sum()) * 2 // 3
+                if not self.max_features:  # which leaves the cheapest feature
+                    self.allowance, self.max_features = np.ones_like(self.allowance), 1
 
     def _train_cautiously(self, examples: Examples) -> Trained:
         """A classifier keeps strong priors, unless they clearly stop it fitting its classes."""
@@ -124,7 +125,7 @@ class _Training:
 
     def _choose(self, rows: Ints) -> Bools:
         evidence = self.evidence.take(self._sample(rows))
-        return choose_features(evidence, self.costs, self.allowance, self.most)
+        return choose_features(evidence, self.costs, self.allowance, self.max_features)
 
     def _hold_out(self, rows: Ints) -> HoldOut:
         examples = self.examples
@@ -162,7 +163,7 @@ def _evidence(examples: Examples, settings: Settings) -> Evidence:
 
 def _errors(network: Network, X: Floats, y: Floats) -> Floats:
     """As on the chip: of each output, or 1 for a wrong label or a refusal."""
-    nearest = np.clip(X, *np.transpose([column.accepted for column in network.inputs]))
+    nearest = np.clip(X, *accepted_limits(network.inputs))
     if not network.classes:
         return network.scores(nearest) - y
     is_wrong = network.classes.choose(network.sums(nearest)) != y.argmax(axis=1)

@@ -158,7 +158,9 @@ def test_the_commands_take_an_anomaly_model(tmp_path):
     ("options", "words"),
     [
         (["--task", "anomaly", "--predict", "flow"], "has no output"),
-        (["--task", "anomaly", "--sigma", 2], "no setting of sigma"),
+        (["--task", "anomaly", "--sigma", 2], "--sigma does not go with an anomaly model"),
+        (["--task", "anomaly", "--max-error", 1], "has no output"),
+        (["--task", "anomaly", "--clip", "0:1"], "has no output"),
         (["--task", "anomaly", "--false-alarms", 1], "such as 0.01"),
         (["--false-alarms", 0.01], "one of two classes"),
     ],

@@ -7,7 +7,8 @@ from rbfgen import CheckFailed, RBFRegressor
 from rbfgen.emit import ExportOptions, generate
 from rbfgen.run import measure_cost
 from rbfgen.train.budget import Budget
-from rbfgen.train.problem import Examples, Problem
+from rbfgen.train.examples import Examples
+from rbfgen.train.problem import Problem
 from rbfgen.train.scaled_network import Family
 from rbfgen.train.settings import Settings
 from tests.support import need

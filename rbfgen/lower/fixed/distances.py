@@ -101,8 +101,8 @@ class Isotropic(FixedDistances):
         inverse_width = geometry.inverse_widths[0, 0]
         shared = geometry.layout == "shared" and inverse_width > 0
         if shared:  # lower the gain until the unit is a power of two
-            most = math.floor(math.log2((gain / inverse_width) ** 2 / cls.divisor))
-            unit = 2.0 ** _fraction_bits(problem, most)
+            max_bits = math.floor(math.log2((gain / inverse_width) ** 2 / cls.divisor))
+            unit = 2.0 ** _fraction_bits(problem, max_bits)
             gain = inverse_width * math.sqrt(unit * cls.divisor)
         axes = problem.axes(np.full(geometry.n_axes, gain), origin)
         gain = float(np.abs(axes.gain).max()) if axes.projection else gain
@@ -225,14 +225,14 @@ class PerAxis(FixedDistances):
         )
 
 
-def _fraction_bits(problem: LayerProblem, most: int) -> int:
-    """Of t, which the code's shifts hold. With more than `most`, a distance could overflow."""
+def _fraction_bits(problem: LayerProblem, max_bits: int) -> int:
+    """Of t, which the code's shifts hold. With more than `max_bits`, a distance could overflow."""
     choices, limit = problem.choices, problem.format.fraction_bits[-1]
-    bits = choices.decide("fraction_bits", min(most - choices.spare(_SPARE_BITS), limit))
-    if bits > most:
+    bits = choices.decide("fraction_bits", min(max_bits - choices.spare(_SPARE_BITS), limit))
+    if bits > max_bits:
         raise CheckFailed(
             "its centres are too narrow, or its ranges too wide, for the shifts that were "
-            f"compiled: a distance would overflow by {bits - most} bits."
+            f"compiled: a distance would overflow by {bits - max_bits} bits."
         )
     return bits
 

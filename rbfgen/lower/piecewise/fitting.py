@@ -44,8 +44,10 @@ class ErrorBand:
         return np.split(interpolate(held, self.positions, self._columns), 3, axis=-1)
 
 
-def fit_pieces(band: ErrorBand, degree: int, bits: int, direction: int, most: int) -> Pieces | None:
-    """None if `most` pieces are too few. A `direction` of 1 or -1 makes the values monotone."""
+def fit_pieces(
+    band: ErrorBand, degree: int, bits: int, direction: int, max_pieces: int
+) -> Pieces | None:
+    """None if `max_pieces` are too few. A `direction` of 1 or -1 makes the values monotone."""
     for is_short in (False,) if bits == FLOAT else (True, False):
         fitter = _Fitter(band, degree, bits, direction, is_short)
         parts: list[Pieces] = []
@@ -53,7 +55,7 @@ def fit_pieces(band: ErrorBand, degree: int, bits: int, direction: int, most: in
             parts.append(part)
             if part.knots.edges[-1] > band.positions[-1]:
                 return Pieces.joined(parts)
-            if len(parts) >= most:
+            if len(parts) >= max_pieces:
                 return None
     return None
 

@@ -15,7 +15,8 @@ from rbfgen.train.exact.builds import Requirement, as_trained
 from rbfgen.train.exact.goal import goal_of_guide, in_unit_box
 from rbfgen.train.exact.guides import Guide
 from rbfgen.train.exact.max_error import Specification
-from rbfgen.train.problem import Examples, Problem
+from rbfgen.train.examples import Examples
+from rbfgen.train.problem import Problem
 from rbfgen.train.python_names import errors_in_python
 from rbfgen.train.search import on_one_thread
 from rbfgen.train.settings import Settings

@@ -13,7 +13,8 @@ from rbfgen.model.columns import accepted_limits, clip_limits
 from rbfgen.model.hold_out import HoldOut, of_windows
 from rbfgen.model.ranges import with_input_ranges, with_output_ranges
 from rbfgen.model.series import last_outputs
-from rbfgen.train.problem import Examples, moments
+from rbfgen.train.examples import Examples
+from rbfgen.train.problem import moments
 
 _MAX_CELLS = 1_000_000  # runs times steps, as short runs are padded to the longest
 _MIN_SATURATED_ROWS = 5

@@ -9,10 +9,11 @@ from rbfgen.arrays import Floats, Ints
 from rbfgen.errors import CheckFailed, InputError
 from rbfgen.model import metrics
 from rbfgen.train.budget import Budget
+from rbfgen.train.examples import Examples
 from rbfgen.train.plant.chip import Finalist, StepBudget, exported, largest_within
 from rbfgen.train.plant.log import Log
 from rbfgen.train.plant.search import PlantSearch, PlantTrial
-from rbfgen.train.problem import Examples, Problem
+from rbfgen.train.problem import Problem
 from rbfgen.train.settings import BUDGETS, Settings
 from rbfgen.train.summary import Scores, Summary, r_squared, slow_floats, unused_inputs
 from rbfgen.train.trained import Trained, for_chip
