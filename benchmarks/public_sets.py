@@ -93,10 +93,15 @@ def read_sets(options: argparse.Namespace) -> list[PublicSet]:
 
 
 def shape(network: Network) -> str:
-    """Centres × used inputs, the width layout, and any linear term."""
-    used = np.count_nonzero(network.layer.used_inputs)
-    linear = "" if network.linear is None else " + linear"
-    return f"{network.n_centers}×{used} {network.layer.width_layout}{linear}"
+    """Centres × used inputs, the width layout or the terms, and any curves or linear term."""
+    layer = network.layer
+    used, terms = np.count_nonzero(layer.used_inputs), np.count_nonzero(layer.inverse_widths)
+    is_sparse = layer.width_layout == "per_input" and terms < used * network.n_centers
+    words = [
+        f"{network.n_centers}×{used} {f'with {terms} terms' if is_sparse else layer.width_layout}"
+    ]
+    words += ["curves"] * bool(layer.curves) + ["linear"] * (network.linear is not None)
+    return " + ".join(words)
 
 
 def timed(function: Callable[..., Result], *arguments: Any) -> tuple[Result, float, float]:

@@ -1,49 +1,38 @@
-/* A one-layer ReLU network as plain loops, with the duties of rbfgen's C: raw units in and out,
-   and a status for an input or a regression output that is out of range. */
+/* A one-layer ReLU network in 16-bit weights, with its inner loops unrolled. Like rbfgen's C, it
+   refuses an input that is out of range, and gives a classifier's class. */
 #include <stdint.h>
 #include "model.inc"
 
-#if INTEGER
-typedef int32_t word;
-typedef int16_t value;
-#define SCALED(x, shift) ((x) >> (shift))
-#else
-typedef float word;
-typedef float value;
-#define SCALED(x, shift) (x)
-#endif
-
-int mlp(const word *input, word *output)
+int rival(const int32_t *input, int32_t *output)
 {
-    value x[N_INPUTS], hidden[N_HIDDEN];
-    word best = 0;
+    int32_t x[N_INPUTS], hidden[N_HIDDEN];
+    const int16_t *weight = weights;
     int result = 0;
 
     for (int i = 0; i < N_INPUTS; i++) {
-        if (!(input[i] >= low[i] && input[i] <= high[i]))
+        x[i] = input[used[i]];
+        if ((uint32_t)(x[i] + INPUT_LIMIT) > 2u * INPUT_LIMIT)
             return -2;
-        x[i] = (value)SCALED((input[i] - middle[i]) * gain[i], INPUT_SHIFT);
     }
+#pragma GCC unroll 1
     for (int h = 0; h < N_HIDDEN; h++) {
-        word sum = hidden_bias[h];
+        int32_t sum = hidden_bias[h];
+#pragma GCC unroll 64
         for (int i = 0; i < N_INPUTS; i++)
-            sum += hidden_weights[h * N_INPUTS + i] * x[i];
-        hidden[h] = sum > 0 ? (value)SCALED(sum, HIDDEN_SHIFT) : 0;
+            sum += weight[i] * x[i];
+        weight += N_INPUTS;
+        hidden[h] = sum > 0 ? sum >> HIDDEN_SHIFT : 0;
     }
+#pragma GCC unroll 1
     for (int k = 0; k < N_OUTPUTS; k++) {
-        word sum = output_bias[k];
+        int32_t sum = output_bias[k];
+#pragma GCC unroll OUTPUT_UNROLL
         for (int h = 0; h < N_HIDDEN; h++)
-            sum += output_weights[k * N_HIDDEN + h] * hidden[h];
+            sum += weight[h] * hidden[h];
+        weight += N_HIDDEN;
         output[k] = sum;
-        if (!CLASSIFY) {
-            if (sum < output_low[k] || sum > output_high[k])
-                result = -2;
-        } else if (N_OUTPUTS == 1) {
-            result = sum > 0;
-        } else if (k == 0 || sum > best) {
-            best = sum;
-            result = k;
-        }
+        if (CLASSIFY && (N_OUTPUTS == 1 ? sum > 0 : sum > output[result]))
+            result = N_OUTPUTS == 1 ? 1 : k;
     }
     return result;
 }
