@@ -11,4 +11,4 @@ def copy_source():
     litter = shutil.ignore_patterns(
         ".git", ".venv", ".*_cache", ".hypothesis", "__pycache__", "build", "dist"
     )
-    return lambda folder: shutil.copytree(ROOT, folder / "source", symlinks=True, ignore=litter)
+    return lambda folder: shutil.copytree(ROOT, folder / "source", ignore=litter)

@@ -48,7 +48,7 @@ def test_an_install_does_the_main_job(requirement, copy_source, tmp_path):
     def templates(folder):
         return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
 
-    assert templates(packages / "rbfgen/templates") == templates(source / "templates")
+    assert templates(packages / "rbfgen/templates") == templates(source / "rbfgen/templates")
     shutil.rmtree(source)
     work.mkdir()
     places = run(python, "-c", WHERE, cwd=work).splitlines()
