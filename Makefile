@@ -18,7 +18,7 @@ demo: setup
 	$(BIN)/rbfgen verify build/demo/pump.json --target host --source build/demo
 
 test: setup
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 
 golden: setup
 	$(BIN)/python -m tests.emit.test_golden

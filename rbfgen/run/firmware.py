@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Mapping
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -155,6 +155,12 @@ class Firmware:
             raise job.failure(int(overran.argmax()), f"wrote past its {job.n_outputs} outputs")
         return answer
 
+    def _deepest_stack(self, function: str) -> int:
+        try:
+            return self.worst_case(function).stack
+        except Unbounded:
+            return 0
+
     def _dispatch(self, job: Job, folder: Path) -> Answer:
         if self.target.emulator == "native":
             return on_host.run(self.toolchain, self.objects, job, folder)
@@ -162,9 +168,7 @@ class Firmware:
         if self.target.emulator == "qemu":
             return on_qemu.run(self.toolchain, image, job, folder)
         if self.target.emulator == "simavr":
-            stack = 0
-            with suppress(Unbounded):
-                stack = self.worst_case(job.function).stack
+            stack = partial(self._deepest_stack, job.function)
             return on_simavr.run(self.toolchain, self.objects, image, job, folder, stack)
         listing = self.listing(job.function) if job.n_timed else {}
         return on_unicorn.run(self.target, image, job, listing, timings(self.target, listing))

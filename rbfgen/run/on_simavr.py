@@ -4,7 +4,7 @@ import re
 import struct
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from rbfgen.arrays import Ints
 from rbfgen.run.image import Image, read_image
 from rbfgen.run.job import Answer, Job
 from rbfgen.run.toolchain import Toolchain
-from rbfgen.run.tools import HARNESS, BuildFailed, find_program, run_build_step
+from rbfgen.run.tools import HARNESS, BuildFailed, RunFailed, find_program, run_build_step
 
 FLASH, RAM = 32 * 1024, 2 * 1024
 
@@ -32,11 +32,25 @@ def run(
     image: Image,
     job: Job,
     folder: Path,
-    stack: int,
+    deepest_stack: Callable[[], int],
 ) -> Answer:
+    """The deepest stack is slow to find, so it is asked for only if the run may have lacked RAM."""
     row_size = 4 * job.rows.shape[1]
-    _check_fit("RAM", image.ram + stack, row_size + 4 * job.n_slots + _HARNESS_STACK, RAM)
+    for_harness = row_size + 4 * job.n_slots + _HARNESS_STACK
+    _check_fit("RAM", image.ram, for_harness, RAM)
     _check_fit("flash", image.flash, _HARNESS_FLASH + image.ram + row_size, FLASH)
+    try:
+        answer = _run_batches(toolchain, objects, job, folder)
+    except RunFailed:
+        _check_fit("RAM", image.ram + deepest_stack(), for_harness, RAM)
+        raise
+    if 2 * (answer.stack or 0) > RAM - image.ram - for_harness:
+        _check_fit("RAM", image.ram + deepest_stack(), for_harness, RAM)
+    return answer
+
+
+def _run_batches(toolchain: Toolchain, objects: Sequence[Path], job: Job, folder: Path) -> Answer:
+    row_size = 4 * job.rows.shape[1]
     harness = [toolchain.gcc, *toolchain.target.flags, "-Os", "-std=gnu99", *job.macros]
     run_build_step([*harness, "-c", HARNESS / "avr.c", "-o", folder / "harness.o"])
     toolchain.link(["-Wl,--gc-sections", folder / "harness.o", *objects], folder / "program")

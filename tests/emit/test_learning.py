@@ -85,8 +85,8 @@ def test_fixed_learning_gives_the_references_bits(precision, shape, target):
     )
 
 
-@pytest.mark.parametrize("options", EVERY_WAY, ids=str)
-def test_learning_removes_nine_tenths_of_a_drift(options):
+@pytest.fixture(scope="module")
+def sensor():
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (6500, 2))
     truth = 50 + 10 * np.sin(2 * X[:, 0]) + 3 * X[:, 1] ** 2
@@ -96,6 +96,12 @@ def test_learning_removes_nine_tenths_of_a_drift(options):
         .fit(X[:1000], (truth + noise)[:1000])
         .network_
     )
+    return network, X, truth, noise
+
+
+@pytest.mark.parametrize("options", EVERY_WAY, ids=str)
+def test_learning_removes_nine_tenths_of_a_drift(options, sensor):
+    network, X, truth, noise = sensor
     after = 51.5 + 1.1 * (truth - 50)  # the sensor's gain and offset have moved
     _, (_, outputs) = Device(network, **options).run(
         (LEARN, X[1000:6000], (after + noise)[1000:6000]), (PREDICT, X[6000:])

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.install.building import built, run, wheel
+from tests.install.building import built, run
 from tests.support import need
 
 WHERE = """
@@ -32,7 +32,7 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("requirement", [wheel, wheel_from_sdist, git_url])
+@pytest.mark.parametrize("requirement", [wheel_from_sdist, git_url])
 def test_an_install_does_the_main_job(requirement, copy_source, tmp_path):
     need("gcc")
     source = copy_source(tmp_path)

@@ -35,7 +35,9 @@ def hide(monkeypatch):
 
     def hide_programs(*starts):
         monkeypatch.setattr(
-            shutil, "which", lambda name: None if str(name).startswith(starts) else real(name)
+            shutil,
+            "which",
+            lambda name, **where: None if str(name).startswith(starts) else real(name, **where),
         )
 
     return hide_programs

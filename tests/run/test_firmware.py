@@ -158,3 +158,10 @@ def test_a_compiler_for_another_machine_is_refused():
         Firmware({"sums.c": SUMS}, "cortex-m4f", cc="gcc")
     with pytest.raises(InputError, match="does not compile for host"):
         Firmware({"sums.c": SUMS}, "host", cc="arm-none-eabi-gcc")
+
+
+@pytest.mark.parametrize("size", [2040, 3000])
+def test_a_stack_that_overflows_an_avr_is_named(size):
+    body = f"volatile char big[{size}]; for (int i = 0; i < {size}; i++) big[i] = 1; return big[9];"
+    with pytest.raises(BuildFailed, match="bytes of RAM"):
+        Firmware(function(body), "avr").call("f", ONE_ROW, 1)

@@ -96,9 +96,15 @@ def test_no_run_of_generated_code_exceeds_the_worst_case(target, precision, shap
     ("target", "precision"), [("cortex-m4f", "float32"), ("cortex-m0plus", "q15")]
 )
 def test_the_worst_case_is_tight_where_every_centre_is_active(target, precision):
-    network, X = random_network(8, 24, width=2)
-    cost = measure_cost(generate(network, ExportOptions(target, precision)), rows=X)
-    assert cost.mean <= cost.worst <= 1.02 * cost.mean
+    network, X = random_network(8, 24, width=8)
+    generated = generate(network, ExportOptions(target, precision))
+    cost, port = measure_cost(generated, rows=X), generated.program.main_port
+    # The longest path is the one that holds every input at an end of its range.
+    low, high = generated.program.ranges.inputs.T
+    beyond = np.array([2 * low - high, 2 * high - low]) * port.input_scales
+    rows = beyond.astype(np.int32 if port.is_exact else np.float32)
+    calls = Firmware(generated.files, target).call(cost.function, rows, 1, timed=True)
+    assert cost.mean <= calls.costs.max() <= cost.worst <= 1.02 * calls.costs.max()
     assert (cost.unit, cost.ram) == ("cycles", 0)
     assert cost.flash > 8 * 24 * 2
 

@@ -163,7 +163,7 @@ def test_probabilities_and_novelty_are_checked(tmp_path, precision):
     assert (result.exit_code, result.stderr) == (0, "")
     assert "Also run and checked: proba, novelty" in result.stdout
     edit(source, r"1\.0f / total", "1.01f / total")
-    edit(source, r"\] < nearest\)", "] > nearest)")
+    edit(source, r"place->score = score;", "place->score = 2 * score;")
     stderr = verified(model, "--source", tmp_path).stderr
     assert "pump_predict_proba is wrong" in stderr
     assert "pump_novelty is wrong" in stderr
