@@ -38,6 +38,9 @@ class TileCost:
         return min(options, key=cost)
 
 
+_WRITTEN_OUT_SHARE = 0.6  # of a listed weight's cycles, for one that has a statement of its own
+
+
 @dataclass(frozen=True)
 class SparseCost:
     """Cycles for each centre, term and weight: in tiles, and in lists that leave out the zeros."""
@@ -53,9 +56,9 @@ class SparseCost:
         each = self.tiled_center + n_axes * self.tiled_term + n_sums * self.tiled_weight
         return n_centers * each
 
-    def listed(self, n_centers: int, n_terms: int, n_weights: int) -> float:
-        centers = n_centers * self.listed_center
-        return centers + n_terms * self.listed_term + n_weights * self.listed_weight
+    def listed(self, n_centers: int, n_terms: int, n_weights: int, written_out: bool) -> float:
+        weight = self.listed_weight * (_WRITTEN_OUT_SHARE if written_out else 1)
+        return n_centers * self.listed_center + n_terms * self.listed_term + n_weights * weight
 
 
 # Measured with gcc 12.2 at -O2, by changing one count at a time as `benchmarks/sparse.py --parts`

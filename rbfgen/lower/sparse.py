@@ -23,6 +23,9 @@ from rbfgen.lower.tiling import tile_in_order
 
 # With several sums every centre's value waits on the stack, which this keeps within 1 kB.
 _MAX_STACKED_VALUES = 256
+# Up to this many q15 weights get a statement each. On an M0+ that takes 6 cycles and 12 bytes for
+# a weight, where a loop over a list takes 10 cycles and 4 bytes, and more cycles for each sum.
+_MAX_WRITTEN_WEIGHTS = 96
 _WORD_BYTES = 4
 _MORE = 1 << 16  # in a q15 word: the list goes on after this entry
 
@@ -68,6 +71,11 @@ class SparseCenters(Body):
         return self.tiled.network.n_sums == 1
 
     @property
+    def writes_out_sums(self) -> bool:
+        """Whether the code names each weight's centre, so that the table holds only weights."""
+        return False
+
+    @property
     def description(self) -> str:
         return f"{self.tiled.description}, of which {len(self.terms.rows)} are used"
 
@@ -78,7 +86,9 @@ class SparseCenters(Body):
     @property
     def cycles(self) -> float:
         n_weights = 0 if self.has_one_sum else len(self.weights.rows)
-        return self.cost.listed(self.tiled.network.n_centers, len(self.terms.rows), n_weights)
+        return self.cost.listed(
+            self.tiled.network.n_centers, len(self.terms.rows), n_weights, self.writes_out_sums
+        )
 
     def tiled_cycles(self, tiled: Centers) -> float:
         n_weights = 0 if self.has_one_sum else tiled.network.n_sums
@@ -149,6 +159,10 @@ class PackedSparse(SparseCenters):
     """For q15: lists of words, laid out so that Armv6-M unpacks each field in one instruction."""
 
     @property
+    def writes_out_sums(self) -> bool:
+        return not self.has_one_sum and len(self.weights.rows) <= _MAX_WRITTEN_WEIGHTS
+
+    @property
     def shifts(self) -> Ints | None:
         parts = self.tiled.layer.distances.rows()
         return next((part.words[:, 0] for part in parts if part.name == "shifts"), None)
@@ -180,6 +194,10 @@ class PackedSparse(SparseCenters):
         return [terms] if self.has_one_sum else [terms, self._weight_table()]
 
     def _weight_table(self) -> ConstTable:
+        if self.writes_out_sums:
+            by_sum = self.weights.by_row(self._listed_weights)
+            rows = [TableRow(row, [f"sum {k}"]) for k, row in enumerate(by_sum)]
+            return ConstTable("weights", "The weights of each sum that are not 0.", "int32_t", rows)
         upper_halves = _WORD_BYTES * self.weights.columns + 2
         words = upper_halves << 17 | _MORE * self.weights.more | self._listed_weights & 0xFFFF
         rows = [TableRow(row, [f"sum {k}"]) for k, row in enumerate(self.weights.by_row(words))]
@@ -217,7 +235,9 @@ def cheaper_storage(request: Request, tiled: Centers) -> Body:
     wanted = sparse.cycles < sparse.tiled_cycles(tiled)
     if not request.choices.decide("sparse", wanted):
         return tiled
-    lengths = [table.length for table in sparse.lists()]
-    if request.choices.decide("sparse_lengths", lengths) != lengths:
+    structure = [table.length for table in sparse.lists()]
+    if sparse.writes_out_sums:
+        structure += (sparse.weights.rows * network.n_centers + sparse.weights.columns).tolist()
+    if request.choices.decide("sparse_structure", structure) != structure:
         raise CheckFailed("its centres use other inputs or classes than those that were compiled.")
     return sparse

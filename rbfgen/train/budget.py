@@ -34,6 +34,10 @@ _PUSH_CYCLES_PER_INPUT = 80  # roughly, on a Cortex-M0+, for a sample that ends 
 _TILE = 4  # most kernels are at their best with a multiple of this many centres
 
 
+class OverBudget(CheckFailed):
+    """Even the least network costs too much."""
+
+
 class BudgetMeter:
     """Measures any model against the user's budget."""
 
@@ -67,14 +71,14 @@ class BudgetMeter:
             cost.flash / (self.settings.max_flash or np.inf),
         )
 
-    def refusal(self, least: BudgetCost) -> CheckFailed:
+    def refusal(self, least: BudgetCost) -> OverBudget:
         settings = self.settings
         needs = [f"{least.cycles} cycles (modelled, not from silicon)"] * bool(settings.max_cycles)
         needs += [f"{least.flash} bytes of flash"] * bool(settings.max_flash)
         needs += [f"{least.ram} bytes of RAM"] * bool(settings.max_ram)
         other = ", or try --precision q15" * (least.precision != "q15")
         size = "" if settings.n_centers == "auto" else f" with {settings.n_centers} centres"
-        return CheckFailed(
+        return OverBudget(
             f"no network fits the budget. The least possible{size} on {least.target} in "
             f"{least.precision} is {' and '.join(needs)}. Raise the budget{other}."
         )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from rbfgen.emit import generate
 from rbfgen.errors import CheckFailed, InputError
 from rbfgen.train.anomaly import train_anomaly
-from rbfgen.train.budget import Budget
+from rbfgen.train.budget import Budget, OverBudget
 from rbfgen.train.classic_search import ClassicSearch
 from rbfgen.train.exact.clean import fit_clean, suits_exact_fit
 from rbfgen.train.exact.max_error import Specification
@@ -47,8 +47,7 @@ def _train(examples: Examples, settings: Settings) -> Trained:
     if settings.max_error is not None or settings.monotone:
         finished = _specified(problem, settings)
     elif settings.has_budget:
-        budget = Budget(problem, settings)
-        finished = _best_within(budget, _new_search(problem, settings, budget))
+        problem, finished = _best_view(problem, settings)
     else:
         finished = _default(problem, settings)
     return Trained.of(problem, settings, finished)
@@ -92,8 +91,30 @@ def _cheapest_good(problem: Problem, settings: Settings) -> Finished:
     return finish_exportable(problem, search, search.choose(search.run()))
 
 
-def _best_within(budget: Budget, search: Search) -> Finished:
+def _best_view(problem: Problem, settings: Settings) -> tuple[Problem, Finished]:
+    """A logarithm costs as much as several centres, so a budget is tried with and without them."""
+    examples, outputs = problem.examples, problem.output_curves
+    views = [problem]
+    if problem.input_curves:
+        views.append(Problem(replace(examples, curves=((), outputs)), settings))
+    found = []
+    for view in views:
+        try:
+            found.append((view, _best_within(view, settings)))
+        except OverBudget:
+            if not found and view is views[-1] and not outputs:
+                raise
+    if found:
+        return min(found, key=lambda pair: pair[1].validated.loss)
+    # Errors in a logarithm and in the output itself do not compare, so this is the last resort.
+    plain = Problem(replace(examples, curves=((), ())), settings)
+    return plain, _best_within(plain, settings)
+
+
+def _best_within(problem: Problem, settings: Settings) -> Finished:
     """The most accurate network after quantisation, among those measured to fit."""
+    budget = Budget(problem, settings)
+    search = _new_search(problem, settings, budget)
     confirmed: list[tuple[float, Finished]] = []
     for place, trial in enumerate(sorted(search.run(), key=lambda trial: trial.loss)):
         if confirmed and (place >= _FINALISTS or trial.loss >= min(each[0] for each in confirmed)):
@@ -102,8 +123,8 @@ def _best_within(budget: Budget, search: Search) -> Finished:
     if confirmed:
         return min(confirmed, key=lambda entry: entry[0])[1]
     # A fresh search, so that the figure named here holds when it is given as the budget.
-    search = _new_search(budget.problem, budget.settings, budget)
-    least = finish_exportable(budget.problem, search, search.smallest())
+    search = _new_search(problem, settings, budget)
+    least = finish_exportable(problem, search, search.smallest())
     cost = budget.cost(generate(least.network, budget.options))
     if budget.share(cost) > 1:
         raise budget.refusal(cost)

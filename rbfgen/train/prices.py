@@ -30,12 +30,14 @@ class Parts(NamedTuple):
 
 # Measured on q15 code for a Cortex-M0+, by benchmarks/sparse.py and kernels.py. A budget corrects
 # them for its own chip.
-CYCLES = Parts(80, sums=17, inputs=25, curves=40, curve_code=30, centers=25, terms=13.3, weights=10)
-BYTES = Parts(320, sums=14, inputs=20, curves=28, curve_code=115, centers=4, terms=6, weights=4)
+CYCLES = Parts(
+    80, sums=12, inputs=25, curves=40, curve_code=30, centers=26, terms=13.3, weights=6.5
+)
+BYTES = Parts(320, sums=14, inputs=20, curves=28, curve_code=115, centers=4, terms=6, weights=11)
 _DENSE_CYCLES = {
-    "shared": CYCLES._replace(centers=22, terms=3.75, weights=5.4),
-    "per_center": CYCLES._replace(centers=33, terms=3.75, weights=5.4),
-    "per_input": CYCLES._replace(centers=22, terms=8.5, weights=5.4),
+    "shared": CYCLES._replace(sums=17, centers=22, terms=3.75, weights=5.4),
+    "per_center": CYCLES._replace(sums=17, centers=33, terms=3.75, weights=5.4),
+    "per_input": CYCLES._replace(sums=17, centers=22, terms=8.5, weights=5.4),
 }
 # How far another chip or precision may move the prices, as shares of them: all together, and that
 # of a call alone, whose flash may hold a library for floats.

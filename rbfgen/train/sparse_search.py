@@ -24,7 +24,8 @@ _MIN_GAIN = 0.015  # of the validation loss, in two rungs
 _NEARLY_ALL = 0.85  # of a budget
 # Where the budget is the limit, each round of growth and pruning may find a better network.
 # Small networks gain most from it, and take least time, so the rounds are this over the centres.
-_CENTER_ROUNDS, _MAX_ROUNDS = 40, 4
+# True is for classes, whose validation error went on falling where a regressor's did not.
+_CENTER_ROUNDS, _SMALL_SIZE = {False: 40, True: 160}, 10
 _MAX_MEASUREMENTS = 4
 
 
@@ -154,7 +155,7 @@ class SparseSearch(RefinedSearch):
 
 
 def _rounds_at_budget(trial: Trial) -> int:
-    return int(np.clip(_CENTER_ROUNDS // trial.size, 1, _MAX_ROUNDS))
+    return max(1, _CENTER_ROUNDS[trial.held_out.classify] // max(trial.size, _SMALL_SIZE))
 
 
 def _is_too_large(trial: Trial) -> bool:

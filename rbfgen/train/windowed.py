@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from rbfgen.arrays import Bools, Floats, Ints
-from rbfgen.errors import CheckFailed, InputError
+from rbfgen.errors import InputError
 from rbfgen.model import Network, describe_columns
 from rbfgen.model.columns import accepted_limits
 from rbfgen.model.hold_out import HoldOut, of_windows
-from rbfgen.run import BuildFailed, RunFailed
+from rbfgen.train.budget import OverBudget
 from rbfgen.train.examples import Examples
 from rbfgen.train.feature_choice import MAX_FEATURES, Evidence, choose_features
 from rbfgen.train.feature_costs import FeatureCosts, allowance
@@ -60,9 +60,7 @@ class _Training:
             chosen = self._choose(self.rows)
             try:
                 return self._train_cautiously(self._examples(self.rows, chosen, self.hold_out))
-            except (BuildFailed, RunFailed):
-                raise
-            except CheckFailed:  # no network fits, as the costs were only rough
+            except OverBudget:  # as the costs were only rough
                 if (self.allowance <= 1).all():
                     raise
                 self.max_features = int(chosen.sum()) * 2 // 3

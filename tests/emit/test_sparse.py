@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import rbfgen
 from rbfgen.emit import ExportOptions, generate
 from rbfgen.model.novelty import fit_novelty_layer
 from rbfgen.run import measure_cost
@@ -95,3 +96,22 @@ def test_the_features_work(precision, features, stays_sparse):
     subject = fresh_subject(network, options)
     assert is_sparse(subject.generated) == stays_sparse
     assert not verify(subject).failures
+
+
+@pytest.mark.parametrize("target", ["cortex-m0plus", "cortex-m3", "cortex-m4f"])
+@pytest.mark.parametrize(("n_centers", "is_written_out"), [(8, True), (110, False)])
+def test_few_weights_are_written_out_and_many_are_listed(target, n_centers, is_written_out):
+    network, _ = sparse_network(40, n_centers, 9, share=0.05, head="argmax")
+    generated, firmware = build(network, target, precision="q15")
+    assert generated.program.body.writes_out_sums == is_written_out
+    assert_agrees(generated, firmware, 4)
+
+
+def test_a_model_whose_centres_serve_other_classes_is_not_packed(tmp_path):
+    network, _ = sparse_network(40, 8, 4, share=0.05, head="argmax")
+    options = {"target": "cortex-m0plus", "precision": "q15", "tolerance": 0.05}
+    rbfgen.export(network, tmp_path, name="model", features=["params"], **options)
+    assert rbfgen.pack(replace(network, weights=network.weights * 0.9), tmp_path / "model.h")
+    moved = replace(network, weights=np.roll(network.weights, 1, axis=0))
+    with pytest.raises(rbfgen.CheckFailed, match="other inputs or classes"):
+        rbfgen.pack(moved, tmp_path / "model.h")

@@ -49,3 +49,11 @@ def test_a_cost_that_rises_in_steps_is_not_taken_for_flat(first_guess, monkeypat
     settings = Settings(target="cortex-m4f", max_cycles=700)
     budget = Budget(Problem(Examples.from_arrays(X, Y, classify=False), settings), settings)
     assert budget.max_centers(Family(np.eye(2))) == 9
+
+
+def test_logarithms_do_not_use_up_a_small_budget():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(0, 1.2, (150, 4))
+    y = X[:, 0] / (X[:, 0] + X[:, 1]) + 0.3 * np.tanh(X[:, 2] * X[:, 3]) + rng.normal(0, 0.02, 150)
+    model = RBFRegressor(target="cortex-m0plus", precision="q15", max_flash=1000).fit(X, y)
+    assert model.summary_.validation["r2"][0] > 0.85
