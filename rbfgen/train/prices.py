@@ -26,14 +26,17 @@ class Parts(NamedTuple):
     centers: float = 0
     terms: float = 0
     weights: float = 0  # where there is one sum, a centre includes its weight
+    slopes: float = 0  # of the linear term
 
 
 # Measured on q15 code for a Cortex-M0+, by benchmarks/sparse.py and kernels.py. A budget corrects
 # them for its own chip.
 CYCLES = Parts(
-    80, sums=12, inputs=25, curves=40, curve_code=30, centers=26, terms=13.3, weights=6.5
+    80, sums=12, inputs=25, curves=40, curve_code=30, centers=26, terms=13.3, weights=6.5, slopes=10
 )
-BYTES = Parts(320, sums=14, inputs=20, curves=28, curve_code=115, centers=4, terms=6, weights=11)
+BYTES = Parts(
+    320, sums=14, inputs=20, curves=28, curve_code=115, centers=4, terms=6, weights=11, slopes=4
+)
 _DENSE_CYCLES = {
     "shared": CYCLES._replace(sums=17, centers=22, terms=3.75, weights=5.4),
     "per_center": CYCLES._replace(sums=17, centers=33, terms=3.75, weights=5.4),
@@ -75,7 +78,8 @@ def count_parts(net: ScaledNetwork) -> Parts:
         curve_code=min(1, curves),
         centers=count_of(net.terms.any(axis=1)),
         terms=count_of(net.terms),
-        weights=count_of(net.links[len(net) * (n_sums == 1) : -1]),
+        weights=count_of(net.links[: len(net)]) * (n_sums > 1),
+        slopes=count_of(net.links[len(net) : -1]),
     )
 
 

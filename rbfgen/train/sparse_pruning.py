@@ -163,7 +163,7 @@ class _Remainder:
             if not net.used_axes[part.axis] or terms == count_of(net.terms):
                 return None
             linear = count_of(net.links[len(net) + part.axis]) if net.family.linear else 0
-            return Parts(inputs=1, curves=net.curved_axes[part.axis], terms=terms, weights=linear)
+            return Parts(inputs=1, curves=net.curved_axes[part.axis], terms=terms, slopes=linear)
         terms, weights = map(count_of, (net.terms[part.center], net.links[part.center]))
         if kind == "term":
             return Parts(terms=1) if terms > 1 and net.terms[part.center, part.axis] else None
