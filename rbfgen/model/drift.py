@@ -14,6 +14,8 @@ _N_BLOCKS = min(_MAX_ROUGHNESS)
 _MIN_BLOCK_ROWS = 3
 _MIN_DRIFT = 0.75  # in deviations of the noise
 _MAX_JUMPS, _JUMP = 3, 3.0  # a few steps, this many times larger than the rest, are changes of mode
+_MIN_SWINGS, _SWING_ENDS = 4, 0.2  # a cycle goes between the outer fifths of its range so often
+_MAX_CYCLE_SHIFT = 0.25  # of that range, between its means in the two halves of the log
 _MIN_CORRELATION = 0.5  # of the quick changes in a column and in one that follows it
 _MAX_COMPARED_COLUMNS = 64
 _ROWS_PER_COMPARED_COLUMN = 10
@@ -62,7 +64,16 @@ def _drifts_in_blocks(points: Floats, count: int) -> tuple[Floats, Floats]:
     # With the jumps too: taking one step out of pure noise would leave a jump behind.
     roughness = np.maximum(_roughness(path), _roughness(levels)) / _MAX_ROUGHNESS[count]
     drifts = (roughness < 1) & (np.ptp(path, axis=0) > _MIN_DRIFT * noise + 1e-9)
+    drifts[drifts] = [not _is_cycle(column) for column in path.T[drifts]]
     return np.where(drifts, np.ptp(path, axis=0), 0.0), roughness
+
+
+def _is_cycle(path: Floats) -> bool:
+    """Whether it keeps coming back, as the air does each day. The log then holds all of it."""
+    shares = (path - path.min()) / np.ptp(path)
+    ends = shares[(shares < _SWING_ENDS) | (shares > 1 - _SWING_ENDS)].round()
+    early, late = (half.mean() for half in np.array_split(shares, 2))
+    return bool(np.abs(np.diff(ends)).sum() >= _MIN_SWINGS and abs(late - early) < _MAX_CYCLE_SHIFT)
 
 
 def _roughness(levels: Floats) -> Floats:

@@ -67,6 +67,17 @@ def test_noise_and_changes_of_mode_are_no_drift():
     assert detector.predict([[0, 0], [10, 5], [5, 2.5]]).tolist() == [1, 1, -1]
 
 
+def test_a_daily_cycle_is_no_drift_unless_it_also_climbs():
+    days = np.linspace(0, 3.5, 2000)
+    air = 18 + 5 * np.sin(2 * np.pi * days) + np.random.default_rng(0).normal(0, 0.5, 2000)
+    assert quietly(rbfgen.RBFAnomalyDetector(), air[:, None]).predict([[22], [40]]).tolist() == [
+        1,
+        -1,
+    ]
+    assert not find_drift(air[:, None])
+    assert find_drift((air + 5 * days)[:, None])
+
+
 def test_a_flag_that_never_moved_is_an_anomaly_when_it_does():
     detector = quietly(rbfgen.RBFAnomalyDetector(), np.c_[pump(300), np.zeros(300)])
     rows = np.c_[np.tile([2000, 80, 4, 43], (2, 1)), [0, 1]]
