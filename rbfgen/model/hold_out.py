@@ -52,6 +52,7 @@ def find_hold_out(
     labels: Ints | None = None,
     *,
     groups: Ints | None = None,
+    repeats: Floats | None = None,
     time_ordered: bool = False,
     names: Sequence[str] = (),
     seed: int = 0,
@@ -60,7 +61,7 @@ def find_hold_out(
     table = X if outputs is None else np.hstack([X, outputs])
     labels = np.zeros(len(X), np.int64) if labels is None else labels
     names = names or [f"x{index}" for index in range(table.shape[1])]
-    design = find_design(table, X.shape[1])
+    design = find_design(table, X.shape[1], repeats)
     if groups is not None and np.ptp(groups) and not _are_levels(groups, design):
         return _by_groups(_in_order_of_appearance(groups), labels, design, time_ordered)
 

@@ -27,13 +27,16 @@ class Design:
     grid: tuple[int, ...]
 
 
-def find_design(table: Floats, n_inputs: int) -> Design:
-    """An output can be the planned one: a bench sets the temperature, and reads the ADC."""
+def find_design(table: Floats, n_inputs: int, repeats: Floats | None = None) -> Design:
+    """An output can be the planned one: a bench sets the temperature, and reads the ADC.
+
+    Where equal rows were merged, `repeats` is in proportion to how many each stands for.
+    """
     n_varying = np.count_nonzero(np.ptp(table[:, :n_inputs], axis=0))
     levels = {
         index: found
         for index, column in enumerate(table.T)
-        if (found := _planned_levels(column, may_be_uneven=n_varying == 1)) is not None
+        if (found := _planned_levels(column, repeats, may_be_uneven=n_varying == 1)) is not None
     }
     grid: list[int] = []
     cells = np.zeros(len(table), np.int64)
@@ -48,16 +51,18 @@ def _count(levels: Ints) -> int:
     return int(levels.max()) + 1
 
 
-def _planned_levels(values: Floats, may_be_uneven: bool) -> Ints | None:
+def _planned_levels(values: Floats, repeats: Floats | None, may_be_uneven: bool) -> Ints | None:
     """Each row's level, if the levels are visited equally often, or once in regular steps."""
     distinct, index, counts = np.unique(values, return_inverse=True, return_counts=True)
     if len(distinct) < 2:
         return None
-    gaps = np.diff(distinct)
+    gaps, tallies = np.diff(distinct), [counts]
+    if repeats is not None:  # a coarse ADC reads alike at some visits of a level, and not at others
+        tallies.append(np.bincount(index, np.round(repeats / max(repeats.min(), 1e-30), 3)))
     for starts_level in _splits(distinct, gaps):
         level = np.r_[0, np.cumsum(starts_level)]
-        visits = np.bincount(level, counts)
-        if visits.min() >= max(2, visits.max() / 2):
+        visits = (np.bincount(level, tally) for tally in tallies)
+        if any(each.min() >= max(2, each.max() / 2) for each in visits):
             return np.asarray(level[index])
     ratios = np.abs(np.diff(np.log(gaps)))
     is_regular = len(distinct) >= _MIN_UNREPEATED_LEVELS and (

@@ -66,11 +66,11 @@ def _specified(problem: Problem, settings: Settings) -> Finished:
             "--max-error and --monotone are for regression, without --lags or --window."
         )
     specification = None if settings.max_error is None else Specification(problem, settings)
-    if specification and not settings.monotone:
-        return specification.meet()
     free = replace(
         settings, max_error=None, monotone=None, max_cycles=None, max_flash=None, max_ram=None
     )
+    if specification and not settings.monotone:
+        return specification.meet(specification.ways(lambda: _default(problem, free)))
     return fit_monotone(problem, settings, _default(problem, free), specification)
 
 

@@ -20,6 +20,7 @@ from rbfgen.train.learned_curves import in_raw_units
 from rbfgen.train.scaled_network import ScaledNetwork
 from rbfgen.train.settings import Settings
 
+HANDFUL = 8  # so few rows cannot tell noise from shape, so they are passed through
 _DIRECTIONS = {"up": 1, "down": -1}
 # Not worth more centres: an RMSE of 0.14 % of the deviation; for classes, one row in 5,000.
 _NEGLIGIBLE_LOSS = {False: 2e-6, True: 2e-4}
@@ -34,7 +35,7 @@ class Problem:
         self.first_rows = first  # where each of the distinct rows stands among the examples
         self.X, self.y = X, y = examples.X[first], examples.y[first]
         in_file_order = np.argsort(first)
-        self.hold_out = _hold_out(examples, first[in_file_order], settings)
+        self.hold_out = _hold_out(examples, first[in_file_order], weights[in_file_order], settings)
         self.hold_out = self.hold_out.take(np.argsort(in_file_order))
         self.inputs = _with_directions(examples.inputs, settings.monotone or {})
         if not examples.is_imitation:
@@ -187,7 +188,7 @@ def _merge_repeats(examples: Examples) -> tuple[Ints, Floats]:
     return first, (totals / totals.max()).astype(np.float32).astype(np.float64)
 
 
-def _hold_out(examples: Examples, rows: Ints, settings: Settings) -> HoldOut:
+def _hold_out(examples: Examples, rows: Ints, repeats: Floats, settings: Settings) -> HoldOut:
     if examples.hold_out:
         return examples.hold_out.take(rows)
     X, y = examples.X[rows], examples.y[rows]
@@ -199,6 +200,7 @@ def _hold_out(examples: Examples, rows: Ints, settings: Settings) -> HoldOut:
         outputs,
         labels,
         groups=None if examples.groups is None else examples.groups[rows],
+        repeats=repeats,
         time_ordered=settings.time_ordered,
         names=[column.name for column in examples.inputs + examples.outputs],
         seed=settings.seed,

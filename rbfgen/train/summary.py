@@ -11,8 +11,7 @@ from rbfgen.model import Network, Validation, metrics
 from rbfgen.model.ranges import with_output_ranges, within_curves
 from rbfgen.targets import find_target
 from rbfgen.train.dataset import Dataset
-from rbfgen.train.exact.guides import HANDFUL
-from rbfgen.train.problem import Problem
+from rbfgen.train.problem import HANDFUL, Problem
 from rbfgen.train.settings import Settings
 from rbfgen.train.trials import Validated
 
@@ -92,9 +91,15 @@ def summarise(
         slow_floats(settings),
     ]
     held_out_sums = validated.sums + chip_errors(problem.X[validated.held_out.places])
+    training = _scores(problem, rows, sums + chip_errors(X), rows.variances)
+    validation = _scores(problem, validated.held_out, held_out_sums, validated.variances)
+    if not rows.classify:
+        # Some rows are never held out, such as the ends of a curve, and they are often the worst.
+        worst = np.maximum(validation["worst_error"], training["worst_error"])
+        validation["worst_error"] = worst.tolist()
     return Summary(
-        _scores(problem, rows, sums + chip_errors(X), rows.variances),
-        _scores(problem, validated.held_out, held_out_sums, validated.variances)
+        training,
+        validation
         | {"held_out": problem.hold_out.kind, "description": problem.hold_out.description},
         len(validated.held_out),
         unused_inputs(network),

@@ -147,3 +147,19 @@ def test_an_output_of_six_decades_keeps_its_sign_and_relative_accuracy(sign):
     x = np.random.default_rng(0).uniform(0, 10, (200, 1))
     y = sign * 10 ** (0.6 * x[:, 0] - 3 + 0.1 * np.sin(x[:, 0]))
     assert np.abs(in_c(RBFRegressor().fit(x, y).network_, x) / y - 1).max() < 0.005
+
+
+def humidity_sensor(humidity, celsius):
+    farads = 180 + 0.3 * humidity + 0.0012 * humidity**2 + 4 * np.tanh((humidity - 70) / 15)
+    return np.column_stack([farads * (1 + 4e-4 * celsius + 6e-6 * celsius**2), celsius])
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_the_limit_holds_between_the_few_temperatures_of_a_noisy_sample(seed):
+    rng = np.random.default_rng(seed)
+    celsius = np.repeat(np.linspace(-35, 45, 5), 50) + rng.normal(0, 0.1, 250)
+    X = humidity_sensor(humidity := rng.uniform(10, 95, 250), celsius)
+    X[:, 0] += rng.normal(0, 0.02, 250)
+    network = RBFRegressor(max_error=0.3).fit(X, humidity).network_
+    between = humidity_sensor(truth := rng.uniform(14, 91, 3000), rng.uniform(-32, 42, 3000))
+    assert np.abs(in_c(network, between) - truth).max() <= 0.3

@@ -146,3 +146,15 @@ def test_the_stated_share_of_changed_labels_holds_on_real_rows():
 def test_python_is_told_in_its_own_option_names():
     with pytest.raises(rbfgen.InputError, match='such as target="cortex-m4f"'):
         rbfgen.RBFRegressor(max_cycles=500).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.filterwarnings("ignore::rbfgen.TrainingWarning")
+def test_a_sweep_stays_one_when_some_of_its_repeated_readings_are_equal():
+    ppm = np.repeat(np.geomspace(10, 2000, 30), 3)
+    counts = np.round(3900 / (1 + (400 / ppm) ** 0.7) + np.random.default_rng(1).normal(0, 0.4, 90))
+    network = rbfgen.RBFRegressor(4, method="classic", n_init=1).fit(counts[:, None], ppm).network_
+    assert network.validation.held_out == "levels"
+    assert network.inputs[0].accepted == pytest.approx((counts.min(), counts.max()), abs=25)
+    # The ends are never held out, and this network is at its worst there.
+    worst = np.abs(network.predict(counts[:, None]).ravel() - ppm).max()
+    assert network.validation.worst_error[0] >= 0.999 * worst

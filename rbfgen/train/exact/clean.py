@@ -6,11 +6,11 @@ import numpy as np
 
 from rbfgen.arrays import Floats, Ints
 from rbfgen.train.exact.goal import Allowances, as_points, goal_of_guide, goal_of_rows
-from rbfgen.train.exact.guides import HANDFUL, Guide, best_guide
+from rbfgen.train.exact.guides import Guide, best_guide
 from rbfgen.train.exact.ladder import Rung, settle
 from rbfgen.train.exact.networks import finished
 from rbfgen.train.exact.polynomial import MAX_POLYNOMIAL_INPUTS
-from rbfgen.train.problem import Problem
+from rbfgen.train.problem import HANDFUL, Problem
 from rbfgen.train.search import progress
 from rbfgen.train.settings import Settings
 from rbfgen.train.summary import Finished

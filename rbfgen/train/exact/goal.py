@@ -104,10 +104,16 @@ def goal_of_guide(
             inputs = _within_sweep(problem, guide, inputs)
         targets = guide.function(inputs)
         allowances = between(targets)
-        if exact_rows and guide.interpolates:
+        if exact_rows and (guide.interpolates or problem.hold_out.kind == "levels"):
             left = allowances**2 - doubts[nearest_row(inputs)[1]] ** 2
             allowances = np.sqrt(np.maximum(left, (_MIN_ROOM * allowances) ** 2))
-        return Points(inputs, targets, allowances, rows.clip)
+        points = Points(inputs, targets, allowances, rows.clip)
+        if fills_box or not exact_rows:
+            return points
+        # A mix of two rows at the edge of a sample may lie outside it, where the C accepts nothing.
+        held = targets if rows.clip is None else np.clip(targets, *rows.clip)
+        beyond = held - np.clip(held, rows.targets.min(axis=0), rows.targets.max(axis=0))
+        return points.take((np.abs(beyond) <= allowances).all(axis=1))
 
     def validate(fit: Gaussians) -> Validated:
         return guide.validated.or_worse(fit(guide.validated.held_out.inputs[:, axes]))

@@ -16,12 +16,12 @@ from scipy.interpolate import NdBSpline, PchipInterpolator, RBFInterpolator, mak
 from rbfgen.arrays import Floats, Ints
 from rbfgen.train.dataset import split
 from rbfgen.train.exact.polynomial import MAX_POLYNOMIAL_INPUTS, fit_polynomial
-from rbfgen.train.problem import Problem
+from rbfgen.train.problem import HANDFUL, Problem
+from rbfgen.train.summary import Finished
 from rbfgen.train.trials import Validated
 
 Function: TypeAlias = Callable[[Floats], Floats]
 
-HANDFUL = 8  # so few rows cannot tell noise from shape, so they are passed through
 _MAX_MISS = 0.002  # how far a guide may miss such a row, in deviations of the output
 _MAX_SWING = 0.002  # how far it may fall between rows that only rise, or the reverse
 _MAX_SCATTERED_ROWS = 500  # the time for a spline through them grows with their cube
@@ -64,6 +64,17 @@ def best_guide(problem: Problem, drop_inputs: bool) -> Guide | None:
             if fewer and fewer.validated.loss < _TIE * best.validated.loss + _EXACT:
                 best = fewer
     return best
+
+
+def network_as_guide(problem: Problem, found: Finished) -> Guide:
+    """A fitted network, as the guide for another."""
+    directions = np.array([column.monotone for column in problem.inputs])
+    axes = np.flatnonzero((found.network.layer.used_inputs | (directions != 0))[problem.varying])
+
+    def function(inputs: Floats) -> Floats:
+        return problem.standardised_sums(found.network, problem.raw_inputs(inputs, axes))
+
+    return Guide(axes, function, False, found.validated)
 
 
 def _is_idle(problem: Problem, guide: Guide, axis: int) -> bool:

@@ -1,5 +1,7 @@
 """--max-error: the network and form with the least cycles times flash whose C meets the limits."""
 
+from collections.abc import Callable, Iterable, Iterator
+
 import numpy as np
 
 from rbfgen.arrays import Floats
@@ -9,7 +11,7 @@ from rbfgen.model.specification import ErrorLimit, error_limits
 from rbfgen.train.exact.builds import MAX_TABLE_INPUTS, Builder, Requirement, cheapest
 from rbfgen.train.exact.clean import needs_guide
 from rbfgen.train.exact.goal import Goal, goal_of_guide, goal_of_rows, guide_errors, held_out_errors
-from rbfgen.train.exact.guides import Guide, best_guide
+from rbfgen.train.exact.guides import Guide, best_guide, network_as_guide
 from rbfgen.train.exact.ladder import Rung
 from rbfgen.train.exact.networks import finished
 from rbfgen.train.problem import Problem
@@ -60,18 +62,30 @@ class Specification:
         slopes = curve_slopes(problem.output_curves, targets * spread + problem.output_mean)
         return np.asarray(np.maximum(spread * slopes, 1e-300))
 
-    def meet(self, guide: Guide | None = None) -> Finished:
-        """Follows `guide` if one is given. Raises CheckFailed with the least error possible."""
-        problem = self.problem
-        ways: list[Guide | None] = [guide]  # None fits the rows themselves
-        if guide is None and (best := best_guide(problem, self.settings.drop_inputs)):
-            ways = [best, None] if needs_guide(problem) else [None, best]
-            # One fold of a grid cannot vouch for what lies between the levels of every input.
-            ways = ways[:1] if len(set(problem.hold_out.across)) > 1 else ways
+    def meet(self, ways: Iterable[Guide | None]) -> Finished:
+        """By the first guide that can, where None fits the rows themselves. Otherwise raises
+        CheckFailed with the least error possible."""
         for way in ways:
             if (goal := self._goal(way)) and (found := self.climb(goal)):
                 return found
         raise CheckFailed(self._refusal())
+
+    def ways(self, search: Callable[[], Finished]) -> Iterator[Guide | None]:
+        """The likeliest to hold between the rows comes first. `search` knows of no limit."""
+        problem = self.problem
+        # Only along one input can rows be so dense that a fit to their noise has no room to swing.
+        is_dense = len(problem.varying) == 1 and not needs_guide(problem)
+        if is_dense:
+            yield None
+        if guide := best_guide(problem, self.settings.drop_inputs):
+            yield guide
+        # One fold of a grid cannot vouch for what lies between the levels of every input.
+        if not is_dense and not (guide and len(set(problem.hold_out.across)) > 1):
+            yield None
+        if guide and needs_guide(problem):
+            searched = network_as_guide(problem, search())
+            if len(searched.axes):
+                yield searched
 
     def _goal(self, guide: Guide | None) -> Goal | None:
         problem = self.problem
@@ -147,7 +161,8 @@ class Specification:
         ]
         by_row = errors.max(axis=1)
         blamed = [row for row in np.argsort(-by_row)[:_ROWS_BLAMED] if by_row[row] > 1]
-        names = ", ".join(examples.name_row(int(self.problem.first_rows[row])) for row in blamed)
+        rows = self.problem.first_rows[blamed].tolist()
+        names = ", ".join(dict.fromkeys(map(examples.name_row, rows)))  # a grid's line has many
         return (
             f"no model keeps {'; nor '.join(missed)}. Of the {np.count_nonzero(by_row > 1):,} rows "
             f"to blame, the worst are {names}. They are noisy or wrong, or the rows around them "

@@ -11,7 +11,7 @@ from rbfgen.errors import CheckFailed, InputError
 from rbfgen.model import TrainedFor
 from rbfgen.train.exact.builds import MAX_TABLE_INPUTS
 from rbfgen.train.exact.clean import follow_guide
-from rbfgen.train.exact.guides import Guide
+from rbfgen.train.exact.guides import Guide, network_as_guide
 from rbfgen.train.exact.max_error import Specification
 from rbfgen.train.problem import Problem
 from rbfgen.train.settings import Settings
@@ -29,7 +29,7 @@ def fit_monotone(
     problem: Problem, settings: Settings, free: Finished, specification: Specification | None
 ) -> Finished:
     """`free` was fitted regardless of the directions. Only a table can hold them to the bit."""
-    guide = _as_guide(problem, free)
+    guide = network_as_guide(problem, free)
     if len(guide.axes) > MAX_TABLE_INPUTS:
         raise InputError(
             f"--monotone needs the table form, which takes up to {MAX_TABLE_INPUTS} inputs, and "
@@ -37,20 +37,9 @@ def fit_monotone(
         )
     guide, change = _made_monotone(problem, guide)
     if specification:
-        return specification.meet(guide)
+        return specification.meet([guide])
     found = free if change < _NEGLIGIBLE_CHANGE else follow_guide(problem, settings, guide)
     return replace(found, network=replace(found.network, trained_for=TrainedFor(form="table")))
-
-
-def _as_guide(problem: Problem, found: Finished) -> Guide:
-    """A fitted network, as the guide for another."""
-    directions = np.array([column.monotone for column in problem.inputs])
-    axes = np.flatnonzero((found.network.layer.used_inputs | (directions != 0))[problem.varying])
-
-    def function(inputs: Floats) -> Floats:
-        return problem.standardised_sums(found.network, problem.raw_inputs(inputs, axes))
-
-    return Guide(axes, function, False, found.validated)
 
 
 def _made_monotone(problem: Problem, guide: Guide) -> tuple[Guide, float]:
