@@ -65,6 +65,9 @@ def accepted_ranges(
         if drifts and not column.clips and column.name not in overrides:
             ends = column.accepted + column.default_accepted
             outputs[index] = min(ends), max(ends)
+            if network.output_curves and (curve := network.output_curves[index]):
+                reach = (*column.accepted, curve.values[1], curve.values[-2])  # as `within_curves`
+                outputs[index] = np.clip(outputs[index], min(reach), max(reach))
         if column.clips:
             outputs[index] = low, high = np.clip(outputs[index], *np.array(column.accepted))
             clips[index] = outputs[index] == column.accepted

@@ -11,6 +11,7 @@ import numpy as np
 from rbfgen.arrays import Array, Floats
 from rbfgen.errors import InputError
 from rbfgen.lower.centers import Centers
+from rbfgen.lower.curves.outputs import BISECTIONS, sum_ranges
 from rbfgen.lower.interface import checksum, to_float32
 from rbfgen.lower.ports import rank_fields
 from rbfgen.lower.program import Program
@@ -114,6 +115,8 @@ class Learning(State):
     numbers: LearningNumbers
     weights: Array  # after a reset: the offset, then one row for each slot of each tile
 
+    bisections: ClassVar[int] = BISECTIONS
+
     @property
     def n_slots(self) -> int:
         return int(self.body.tiling.order.size)
@@ -180,6 +183,10 @@ class Learning(State):
             purpose = "From these on, a target is at a limit where the model clips."
             tables.append(ConstTable("saturated", purpose, fields=fields))
         fields = rank_fields(to_float32(ranges.outputs)) + self.numbers.target_fields()
+        if self.program.network.output_curves:
+            low, high = sum_ranges(self.program).T
+            ends = [TableField("low", number, low), TableField("span", number, high - low)]
+            tables.append(ConstTable("searched", "The sums that a target may have.", fields=ends))
         tables.append(
             ConstTable("targets", "The accepted range of each float target.", fields=fields)
         )

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from rbfgen.arrays import Floats
 from rbfgen.errors import InputError
+from rbfgen.model.curve import through_curves
 from rbfgen.model.network import Network
 
 LEARNING_METHODS = ("nlms", "rls")
@@ -37,13 +38,6 @@ class LearningRule:
     def check(self, network: Network) -> None:
         if network.classes:
             raise InputError("only a regressor can learn from a target, and this is a classifier.")
-        if network.output_curves:
-            names = zip(network.output_names, network.output_curves, strict=True)
-            curved = ", ".join(repr(name) for name, curve in names if curve)
-            raise InputError(
-                f"learning cannot go through the output curve of {curved}. "
-                "Train again with `rbfgen train --no-curves`."
-            )
         if network.anomaly:
             raise InputError("only a regressor can learn from a target, and not an anomaly model.")
         if self.grow and not (network.basis == "gaussian" and network.n_centers):
@@ -58,6 +52,15 @@ class LearningRule:
     def settled_doubt(self, n_weights: int) -> float:
         """For rls: the variance of a prediction, over the noise's, once the memory is full."""
         return n_weights * (1 - self.forgetting)
+
+
+def growth_errors(network: Network) -> Floats:
+    """In each sum, before any output curve."""
+    if not network.output_curves:
+        return np.array([GROWTH_ERROR * column.span for column in network.outputs])
+    ends = np.array([(column.low, column.high) for column in network.outputs]).T
+    low, high = through_curves(network.output_curves, ends, backwards=True)
+    return np.asarray(GROWTH_ERROR * (high - low))
 
 
 def grown_inverse_widths(network: Network) -> Floats:
@@ -84,6 +87,7 @@ class Learner:
         self.rule.check(network)
         self._start = network
         self._max_centers = network.n_centers + self.rule.grow
+        self._growth_errors = growth_errors(network)
         self._change = np.zeros((network.n_centers + 1, network.n_sums))  # the bias comes first
         if self.rule.method == "rls":
             self._covariance = np.eye(len(self._change)) / RLS_PRIOR
@@ -102,11 +106,15 @@ class Learner:
         if targets.size != len(rows) * self._start.n_sums or not np.isfinite(targets).all():
             raise InputError(f"y must hold {self._start.n_sums} finite numbers for each row of X.")
         self._start.sums(rows)
-        for row, target in zip(rows[:, None], targets.reshape(len(rows), -1), strict=True):
+        curves, targets = self._start.output_curves, targets.reshape(len(rows), -1)
+        # The weights are linear only in the sums, so a target goes back through its curve.
+        wanted = through_curves(curves, targets, backwards=True)
+        for row, target, sums in zip(rows[:, None], targets, wanted, strict=True):
             values = np.append(1.0, self._start.activations(row))
-            error = target - self._start.sums(row)[0] - values @ self._change
+            error = sums - self._start.uncurved_sums(row)[0] - values @ self._change
             # A target at a limit where the model clips is met by any sum beyond it.
-            met = self._start.clipped(target - error).astype(np.float32) == np.float32(target)
+            answer = self._start.clipped(through_curves(curves, sums - error))
+            met = answer.astype(np.float32) == np.float32(target)
             error = np.where(met & [column.clips for column in self._start.outputs], 0, error)
             if self._should_grow(values[1:], error):
                 self._start = with_centers(self._start, self._start.layer.transform(row), error)
@@ -116,12 +124,11 @@ class Learner:
         return self
 
     def _should_grow(self, values: Floats, error: Floats) -> bool:
-        spans = np.array([column.span for column in self._start.outputs])
         has_room = self._start.n_centers < self._max_centers
         return bool(
             has_room
             and values @ values < GROWTH_ENERGY
-            and (abs(error) > GROWTH_ERROR * spans).any()
+            and (abs(error) > self._growth_errors).any()
         )
 
     def _gain(self, values: Floats) -> Floats:

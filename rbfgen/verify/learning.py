@@ -59,7 +59,8 @@ def _after_reset(learning: Learning, expected: Expectation) -> Expectation:
     if expected.slack is None:
         return replace(expected, reference=learner.predict(expected.rows))
     n_roundings = 2 * (len(learner.weights) + learning.body.layer.geometry.n_axes + 1)
-    return expect(program, expected.port, expected.rows, n_roundings / learner.stage.target_gain)
+    slack = expected.port.outputs.error(n_roundings / learner.stage.target_gain)
+    return expect(program, expected.port, expected.rows, slack)
 
 
 def _lesson(learning: Learning, rows: Array, slack: Floats | None) -> _Lesson:

@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from rbfgen.emit import ExportOptions, generate
-from rbfgen.errors import CheckFailed, InputError
+from rbfgen.errors import CheckFailed
 from rbfgen.lower import OK, OUT_OF_RANGE
 from rbfgen.model import Column, Layer, Network
 from rbfgen.model.curve import Curve
@@ -143,8 +143,8 @@ def test_a_threshold_between_two_whole_inputs_falls_on_the_right_side():
     ("precision", "features", "outputs"),
     [
         ("float32", "gradient,novelty,selftest", (0,)),
-        ("float32", "gradient,learn", ()),
-        ("q15", "learn,novelty,selftest", ()),
+        ("float32", "gradient,learn", (1,)),
+        ("q15", "learn,novelty,selftest", (0,)),
     ],
 )
 def test_the_features_go_through_the_curves(precision, features, outputs):
@@ -153,11 +153,6 @@ def test_the_features_go_through_the_curves(precision, features, outputs):
     novelty = fit_novelty_layer(X)
     options = ExportOptions("host", precision, features=features, grow=2 * ("t,l" in features))
     assert not verify(fresh_subject(replace(network, novelty_layer=novelty), options)).failures
-
-
-def test_learning_refuses_an_output_curve_by_name():
-    with pytest.raises(InputError, match=r"'y'.*train --no-curves"):
-        generate(over_decades(), ExportOptions(features="learn"))
 
 
 def test_the_report_takes_curves(tmp_path):

@@ -117,6 +117,19 @@ def test_learning_removes_nine_tenths_of_a_drift(options, sensor):
     assert learned - before < 0.1 * (stale - before)
 
 
+def test_an_output_of_several_decades_learns_through_its_curve():
+    X = np.random.default_rng(0).uniform(-1, 1, (400, 1))
+    y = np.exp(4 * X[:, 0])
+    model = rbfgen.RBFRegressor(6, method="classic", n_init=1).fit(X[:100], y[:100])
+    assert model.network_.output_curves
+    _, (_, outputs) = Device(model.network_, precision="q15").run(
+        (LEARN, X[:300], 0.7 * y[:300]), (PREDICT, X[300:])
+    )
+    in_python = model.partial_fit(X[:300], 0.7 * y[:300]).predict(X[300:])
+    for learned in (outputs[:, 0], in_python):
+        assert np.median(np.abs(learned / (0.7 * y[300:]) - 1)) < 0.03
+
+
 @pytest.mark.parametrize("options", EVERY_WAY, ids=str)
 def test_a_refused_sample_leaves_the_state_as_it_was(options):
     network, X = random_network(2, 6)

@@ -34,7 +34,7 @@ EXPORTS = [
     ({"head": "argmax", "n_outputs": 3}, {"features": "learn", "grow": 3}),
     ({"n_inputs": 30, "n_outputs": 3, "layout": "per_input"}, {"precision": "q15"}),
     ({"n_inputs": 30, "layout": "per_input"}, {"precision": "q31"}),
-    ({"n_inputs": 30}, {"features": "gradient"}),
+    ({"n_inputs": 30}, {"features": "gradient,learn"}),
 ]
 
 

@@ -26,6 +26,7 @@ _FLOAT_MAX = 3e38
 # Across a sum's range. The sums take all of their 32 bits whatever this is; it only has to be fine
 # enough that the bound's allowance for rounding to it is negligible.
 _SUM_STEPS = 2.0**28
+BISECTIONS = 20  # find the sum for a target to a millionth of its range, with no second curve
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,22 @@ class CurvedOutputs(OutputStage):
     lows: Ints | None  # integer pieces count their steps from these sums
     slopes: Floats  # the steepest of each curve
     scales: Floats  # of the port's outputs
+    reach: Array  # the sums that give `limits`, or the ends of a curve that stops short of them
 
     def __call__(self, sums: Array) -> Array:
-        outputs = self.curves(sums.astype(np.float32) if self.lows is None else sums - self.lows)
-        return np.asarray(np.clip(outputs, *self.limits.T))
+        return np.asarray(np.clip(self._through(sums), *self.limits.T))
+
+    def _through(self, sums: Array) -> Array:
+        return self.curves(sums.astype(np.float32) if self.lows is None else sums - self.lows)
+
+    def sums_for(self, outputs: Ints) -> Ints:
+        """The integer sums that give one row of outputs, by the C's bisection."""
+        sums, high = self.reach.T.astype(np.int64)
+        step = high - sums
+        for _ in range(BISECTIONS):
+            step >>= 1
+            sums = sums + step * (self._through((sums + step)[None])[0] <= outputs)
+        return np.asarray(sums)
 
     def error(self, of_sums: Floats) -> Floats:
         size = np.abs(self.limits).max(axis=1)
@@ -130,8 +143,15 @@ def with_output_curves(
             ]
             stored = store_floats("output_pieces", cuts, choices)
             limits, lows = to_float32(accepted), None
-        ports.append(replace(port, outputs=CurvedOutputs(stored, limits, lows, slopes, scales)))
+        outputs = CurvedOutputs(stored, limits, lows, slopes, scales, program.sum_limits)
+        ports.append(replace(port, outputs=outputs))
     return replace(program, head=request.head, ports=tuple(ports), sum_limits=sum_limits)
+
+
+def sum_ranges(program: Program) -> Array:
+    """The sums within which each output stays in its range and follows them."""
+    outputs = program.main_port.outputs
+    return outputs.reach if isinstance(outputs, CurvedOutputs) else np.asarray(program.sum_limits)
 
 
 def _never_passes(request: Request) -> Bools:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from rbfgen.arrays import Array, Floats, Ints
 from rbfgen.errors import CheckFailed
+from rbfgen.lower.curves.outputs import BISECTIONS, CurvedOutputs, sum_ranges
 from rbfgen.lower.fixed.centers import FixedCenters
 from rbfgen.lower.fixed.scales import whole_limits
 from rbfgen.lower.interface import OK, Result, input_statuses, merge_refused
@@ -38,6 +39,7 @@ class FixedLearning(LearningNumbers):
     sum_limits: Ints  # one step beyond the accepted range
     target_limits: Ints
     target_gain: Floats  # from a float target to a learned sum
+    is_curved: bool  # then bisection takes the place of that gain
     square_shift: int  # basis values lose this many bits before they are squared
     energy_shift: int  # and a tile's sum of squares this many
     energy_bits: range  # the step halves for each of these powers of two that the energy passes
@@ -59,14 +61,14 @@ class FixedLearning(LearningNumbers):
         return tables
 
     def target_fields(self) -> list[TableField]:
-        return [TableField("gain", "float", self.target_gain)]
+        return [] if self.is_curved else [TableField("gain", "float", self.target_gain)]
 
     def exact_learner(self, program: Program) -> "FixedLearner":
         return FixedLearner(program, self)
 
 
 def lower_fixed_learning(program: Program, rate: float) -> FixedLearning:
-    stage, sum_limits = cast(FixedCenters, program.body), np.asarray(program.sum_limits)
+    stage, sum_limits = cast(FixedCenters, program.body), sum_ranges(program)
     bits = stage.format.bits
     word, dropped = 2.0**bits, 2.0**stage.format.dropped_bits
     one = round(stage.activation.amplitude)
@@ -99,9 +101,10 @@ def lower_fixed_learning(program: Program, rate: float) -> FixedLearning:
         return np.asarray(np.rint(values / 2**headroom), np.int64)
 
     units = stage.units / dropped / 2**headroom
-    # A target is rounded to an output's step, and a float one to 24 bits.
+    # A target is rounded to an output's step, a float one to 24 bits, and bisection is coarser.
     ends = sum_limits >> headroom
-    reach = np.ceil(units / program.output_scales + 2.0**-22 * span / 2**headroom) + 1
+    rounding = 2.0 ** (2 - BISECTIONS if program.network.output_curves else -22)
+    reach = np.ceil(units / program.output_scales + rounding * span / 2**headroom) + 1
     saturated = np.where(program.ranges.clips, ends + np.outer(reach, [1, -1]), [-_ROOM, _ROOM])
     return FixedLearning(
         headroom=headroom,
@@ -115,6 +118,7 @@ def lower_fixed_learning(program: Program, rate: float) -> FixedLearning:
         target_limits=whole_limits(program.ranges.outputs, program.output_scales),
         saturated=saturated.astype(np.int64),
         target_gain=units,
+        is_curved=bool(program.network.output_curves),
         square_shift=square_shift,
         energy_shift=energy_shift,
         energy_bits=range(least_bits, most_bits),
@@ -141,9 +145,11 @@ class FixedLearner:
         status = int(statuses[0] or input_statuses(target[None], stage.target_limits)[0])
         if status != OK:
             return status
-        wanted = (
-            2 * (target - outputs.base) + 1 << outputs.right
-        ) >> 1 + outputs.left + stage.headroom
+        if isinstance(curved := self.program.main_port.outputs, CurvedOutputs):
+            wanted = curved.sums_for(target) >> stage.headroom
+        else:
+            middle = 2 * (target - outputs.base) + 1 << outputs.right
+            wanted = middle >> 1 + outputs.left + stage.headroom
         order, squares = self.body.tiling.order, np.square(values[0] >> stage.square_shift)
         energies = np.where(order == PADDING, 0, squares[1:][order]).sum(axis=1)
         energies >>= stage.energy_shift

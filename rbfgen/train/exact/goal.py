@@ -113,7 +113,7 @@ def goal_of_guide(
         # A mix of two rows at the edge of a sample may lie outside it, where the C accepts nothing.
         held = targets if rows.clip is None else np.clip(targets, *rows.clip)
         beyond = held - np.clip(held, rows.targets.min(axis=0), rows.targets.max(axis=0))
-        return points.take((np.abs(beyond) <= allowances).all(axis=1))
+        return points.take(np.flatnonzero((np.abs(beyond) <= allowances).all(axis=1)))
 
     def validate(fit: Gaussians) -> Validated:
         return guide.validated.or_worse(fit(guide.validated.held_out.inputs[:, axes]))
