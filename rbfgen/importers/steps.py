@@ -12,6 +12,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -106,12 +107,17 @@ def restore_outputs(source: Expansion, transformer: Any) -> Expansion:
 
 def _matrix(step: Any) -> Floats:
     """The linear part of a step. Its offset is left to the step's own methods."""
+    if isinstance(step, SimpleImputer) and pd.isna(step.missing_values) and not step.add_indicator:
+        require_fitted(step)  # the C refuses NaN, so all that is left is to drop empty columns
+        kept = step.keep_empty_features | ~pd.isna(step.statistics_)
+        return np.asarray(np.eye(len(kept))[:, kept])
     if not isinstance(step, (*_AFFINE, SelectorMixin)):
         known = ", ".join(kind.__name__ for kind in _AFFINE)
         raise InputError(
-            f"cannot import the step {type(step).__name__}: only {known}, feature selectors "
-            "and a ColumnTransformer of these fold into a network. Fit without it, or compute it "
-            "in the firmware and import the steps after it."
+            f"cannot import the step {type(step).__name__}: only {known}, feature selectors, "
+            "a SimpleImputer of NaN with no indicator, and a ColumnTransformer of these fold into "
+            "a network. Fit without it, or compute it in the firmware and import the steps "
+            "after it."
         )
     require_fitted(step)
     if isinstance(step, SelectorMixin):

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.gaussian_process.kernels import RBF
+from sklearn.impute import SimpleImputer
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multioutput import MultiOutputRegressor
@@ -144,6 +145,14 @@ def test_float32_training(last):
     model = scaled(PCA(whiten=True), MinMaxScaler(), last).fit(RAW.astype(np.float32), Y)
     network = from_estimator(model, RAW.astype(np.float32))
     np.testing.assert_allclose(network.predict(RAW_NEW), model.predict(RAW_NEW), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Skipping features")
+def test_an_imputer_passes_numbers_and_drops_a_column_that_was_empty():
+    gaps = RAW.copy()
+    gaps[::7, 0] = gaps[:, 1] = np.nan
+    model = make_pipeline(SimpleImputer(), StandardScaler(), SVR()).fit(gaps, Y)
+    assert_same(from_estimator(model, RAW).predict(RAW_NEW), model.predict(RAW_NEW))
 
 
 def test_an_interpolator_may_end_a_pipeline():
