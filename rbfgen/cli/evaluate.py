@@ -84,7 +84,8 @@ def command(
     if table.y is None:
         raise InputError(
             f"{data[0]} has no true values to compare with: it needs "
-            f"{listed(map(shown, network.output_names))}. Without them, use rbfgen predict."
+            f"{listed(map(shown, network.output_names))}. If they have another name, rename the "
+            "column, or import the model with output_names. Without them, use rbfgen predict."
         )
     answers = chip_answers(network, table)
     for note in table.notes + answers.notes:

@@ -66,6 +66,9 @@ def command(
         print_json(result)
         return
     print_summary(result)
+    if table.y is None:
+        names = ", ".join(map(repr, large.output_names))
+        click.echo(f"\nThose scores are against {model}'s answers, not true values of {names}.")
     _print_agreement(agreed, large, model)
     print_next_command(small.network, output)
 

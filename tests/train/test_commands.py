@@ -42,6 +42,10 @@ def test_train_and_reduce_in_json(table):
     differences = rbfgen.load("s.json").predict(X) - rbfgen.load("model.json").predict(X)
     assert reduced["centers"] == 3
     assert reduced["agreement"]["worst"] == pytest.approx([np.abs(differences).max()])
+    alone = rbfgen_cli(
+        "reduce", "model.json", table, "-o", "s.json", "--centers", 1, "--inputs-only"
+    )
+    assert "against model.json's answers, not true values" in alone.stdout
 
 
 @pytest.mark.parametrize(
