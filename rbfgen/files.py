@@ -12,6 +12,26 @@ from rbfgen.errors import InputError
 _MAX_BYTES_READ = 256 << 20  # more than any file that rbfgen writes
 
 
+def read_generated(path: Path) -> bytes:
+    """A file that rbfgen may have written. One that is too large for that is not read."""
+    try:
+        if path.stat().st_size > _MAX_BYTES_READ:
+            raise InputError(
+                f"{path} is past the limit of {_MAX_BYTES_READ >> 20} MB, so rbfgen did not "
+                "write it. Name the right file."
+            )
+        with path.open("rb") as stream:
+            return stream.read(_MAX_BYTES_READ)  # a pipe has no size
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from None
+
+
+def read_generated_text(path: Path) -> str:
+    """Line ends come back as \\n, whatever a checkout has made of them."""
+    text = read_generated(path).decode("utf-8", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def check_replaceable(
     path: Path, kind: str, is_kind: Callable[[bytes], bool], sources: Iterable[Path] = ()
 ) -> None:

@@ -114,14 +114,21 @@ def _check_teaching(network: Network, options: ExportOptions) -> None:
 
 def _check_form(network: Network, options: ExportOptions) -> None:
     monotone = [column.name for column in network.inputs if column.monotone]
+    for feature in features_of(network, options):
+        if feature not in ("learn", "gradient", "params"):
+            continue
+        if monotone:
+            raise InputError(
+                f"--with {feature} needs the centres, and only a table can promise to be monotone "
+                f"in {monotone[0]!r}. Train again without --monotone, or leave out {feature}."
+            )
+        if options.form == "table":
+            raise InputError(f"--with {feature} needs the centres, so use --form centers.")
     if monotone and options.form != "table":
         raise InputError(
             f"this model must be monotone in {monotone[0]!r}, and --form {options.form} cannot "
             "promise that. Use --form table."
         )
-    for feature in features_of(network, options):
-        if options.form == "table" and feature in ("learn", "gradient", "params"):
-            raise InputError(f"--with {feature} needs the centres, so use --form centers.")
 
 
 def feature_context(extras: Extras, unrolls: bool) -> dict[str, Any]:

@@ -106,6 +106,15 @@ def export_files(
     return Exported(tuple(contents), generated, notes)
 
 
+def header_record(header: Path) -> Record:
+    """Of a header that the user has named."""
+    if record := read_record(header):
+        return record
+    if header.exists():
+        raise InputError(f"{header} is not a header that rbfgen generated.")
+    raise InputError(f"cannot read {header}: there is no such file. Export the model first.")
+
+
 def read_record(file: Path) -> Record | None:
     """What an earlier export wrote in this header or source, or None if there is no such export."""
     text = read_existing(file)

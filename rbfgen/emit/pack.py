@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from rbfgen import __version__
 from rbfgen.emit.block import shape_of
-from rbfgen.emit.folder import read_record
+from rbfgen.emit.folder import header_record
 from rbfgen.emit.generate import Generated, generate_under
 from rbfgen.emit.packages import read_existing
 from rbfgen.emit.record import CompiledCode, Record
@@ -50,9 +50,7 @@ def lower_like(network: Network, header: Path, asked: Mapping[str, Any]) -> Gene
 
 
 def _compiled(header: Path) -> tuple[Record, CompiledCode]:
-    record = read_record(header)
-    if record is None:
-        raise InputError(f"{header} is not a header that rbfgen generated.")
+    record = header_record(header)
     if record.code is None:
         raise InputError(f"{header} was exported without --with params, so it takes no block.")
     if hex_literal(record.export_hash) not in (read_existing(header) or ""):

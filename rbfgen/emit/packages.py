@@ -11,6 +11,7 @@ from rbfgen.emit.generate import Generated
 from rbfgen.emit.rebuild import Origin, rebuild_rule
 from rbfgen.emit.render import MARK
 from rbfgen.errors import InputError
+from rbfgen.files import read_generated_text
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,7 @@ def c_folders(folder: Path) -> tuple[Path, Path]:
 
 
 def read_existing(path: Path) -> str | None:
-    """Line ends come back as \\n, whatever a checkout has made of them."""
     try:
-        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else None
+        return read_generated_text(path) if path.is_file() else None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None

@@ -3,7 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
-from rbfgen.emit.folder import read_record
+from rbfgen.emit.folder import header_record
 from rbfgen.emit.generate import generate_anyway
 from rbfgen.errors import InputError
 from rbfgen.model import Network
@@ -11,9 +11,7 @@ from rbfgen.model import Network
 
 def readback(network: Network, header: str | PathLike[str], state: bytes) -> Network:
     """`header` is the NAME.h that the device runs, and `state` the bytes of a sealed state."""
-    record = read_record(Path(header))
-    if record is None:
-        raise InputError(f"{header} is not a header that rbfgen generated.")
+    record = header_record(Path(header))
     if record.model != network.fingerprint:
         raise InputError(f"{header} was exported from another model. Name the one on the device.")
     # The export met its tolerance when it was made, perhaps on other rows.

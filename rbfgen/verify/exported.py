@@ -13,6 +13,7 @@ from rbfgen.emit.pack import PACK_OPTIONS, lower_like
 from rbfgen.emit.packages import c_folders
 from rbfgen.emit.rebuild import option_flag
 from rbfgen.errors import CheckFailed, InputError
+from rbfgen.files import read_generated, read_generated_text
 from rbfgen.model import Network
 
 _CONSTANT = re.compile(r"^\s*(?:#\s*define\s+(\w+)\s|(\w+)\s*=)[ \t]*([^,\n]*)", re.MULTILINE)
@@ -50,7 +51,7 @@ def subject_in(folder: Path, network: Network, asked: Mapping[str, Any], search:
     another name will do if that one is missing.
     """
     header, source = _find_files(folder, asked["name"], network, search)
-    files = {path.name: _read(path) for path in (header, source)}
+    files = {path.name: read_generated_text(path) for path in (header, source)}
     record, notes = Record.find(files[header.name]), []
     if record is None:
         if "target" not in asked and not network.trained_for.target:
@@ -86,10 +87,7 @@ def packed_subject(
     header, source = _find_files(folder, asked["name"], network, search)
     if extra := sorted(asked.keys() - {"name", "target", *PACK_OPTIONS}):
         raise InputError(f"{option_flag(extra[0])} is fixed by {header}. Leave it out.")
-    try:
-        block = ParameterBlock.find(packed.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot read {packed}: {error.strerror}.") from None
+    block = ParameterBlock.find(read_generated(packed))
     if block is None:
         raise CheckFailed(f"{packed} is damaged, or is not a file that `rbfgen pack` wrote.")
     if block.model != network.fingerprint:
@@ -107,7 +105,7 @@ def packed_subject(
         notes.append(
             f"{packed} differs from a fresh one. Give the --range that it was packed with."
         )
-    files = {path.name: _read(path) for path in (header, source)}
+    files = {path.name: read_generated_text(path) for path in (header, source)}
     return Subject(files, generated, folder, tuple(notes), block)
 
 
@@ -122,10 +120,16 @@ def _find_header(folder: Path, name: str, network: Network, search: bool) -> Pat
         raise InputError(f"--source {folder} is not a folder. Name the one that export wrote to.")
     if (folder / f"{name}.h").exists():
         return folder / f"{name}.h"
-    records = {path: Record.find(_read(path)) for path in sorted(folder.glob("*.h"))}
+    records = {path: Record.find(read_generated_text(path)) for path in sorted(folder.glob("*.h"))}
     exports = {path: record for path, record in records.items() if record}
     ours = [path for path, record in exports.items() if record.model == network.fingerprint]
-    if search and len(candidates := ours or list(exports)) == 1:
+    # A unit's model was never exported itself, and runs as a block in another's code.
+    hosts = [
+        path
+        for path, record in exports.items()
+        if record.code and not Record.columns_of(network).changes_from(record)
+    ]
+    if search and len(candidates := ours or hosts or list(exports)) == 1:
         return candidates[0]
     names = ", ".join(path.stem for path in exports)
     fix = f"Choose one with --name: {names}." if names else "Export the model there first."
@@ -161,10 +165,3 @@ def _recorded_options(
 def _constants(header: str) -> dict[str, str]:
     found = _CONSTANT.findall(_COMMENT.sub("", header))
     return {macro or member: "".join(value.split()) for macro, member, value in found if value}
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}.") from None

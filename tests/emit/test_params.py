@@ -1,6 +1,7 @@
 """Other models' numbers in one compiled export."""
 
 import json
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -251,6 +252,20 @@ def test_each_other_refusal_names_its_cause(tmp_path):
     export(network, tmp_path, precision="q15", features=[])
     with pytest.raises(InputError, match="without --with params"):
         rbfgen.pack(network, header)
+    with pytest.raises(InputError, match="no such file"):
+        rbfgen.pack(network, tmp_path / "other.h")
+    os.truncate(header, 257 << 20)
+    with pytest.raises(InputError, match="past the limit of 256 MB"):
+        rbfgen.pack(network, header)
+
+
+def test_verify_finds_the_export_that_takes_a_units_block(tmp_path):
+    network, X = random_network(2, 6)
+    export(network, tmp_path)
+    rbfgen.export(random_network(3, 2)[0], tmp_path, target="host", name="other")
+    unit = refitted(network, X)[0]
+    (block := tmp_path / "unit.bin").write_bytes(rbfgen.pack(unit, tmp_path / "model.h"))
+    assert "model.h" in packed_subject(tmp_path, unit, {"name": "unit"}, True, block).files
 
 
 def test_a_packed_model_must_have_the_compiled_window(tmp_path):

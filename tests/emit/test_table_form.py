@@ -207,6 +207,8 @@ def test_refusals_name_their_cause():
         table(random_network(4)[0])
     with pytest.raises(InputError, match=r"monotone in 'adc'.*--form table"):
         generate(knee(1, monotone=1), ExportOptions())
+    with pytest.raises(InputError, match="without --monotone, or leave out params"):
+        table(knee(1, monotone=1), "float32", features="params")
     with pytest.raises(CheckFailed, match="to be monotone in 'adc'"):
         table(knee(1, monotone=1, dip=20))
     with pytest.raises(CheckFailed, match="no table of a size"):
