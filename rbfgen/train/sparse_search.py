@@ -17,6 +17,7 @@ from rbfgen.train.sparse_sizing import empty_sparse, refit, regrow
 from rbfgen.train.trials import Trial, most_accurate
 
 _MIN_ROWS = 100  # with fewer, a choice among so many terms is mostly luck
+_MIN_GROUPS = 20
 _MAX_INPUTS, _MAX_SUMS = 256, 64
 _MAX_PARAMETERS = 600  # a step of refinement takes time as their cube
 _RUNG = 1.5  # each allowance over the one before
@@ -46,9 +47,15 @@ class SparseSearch(RefinedSearch):
     @staticmethod
     def suits(problem: Problem, settings: Settings) -> bool:
         """Whether the user has left the network's shape open, and the table is not too small."""
-        rows = problem.rows
+        rows, units = problem.rows, problem.hold_out.units
+        # A sharp term can tell a few runs apart by their settings, and then fail between those.
+        # Where a budget binds, that risk is the lesser loss.
+        has_few_runs = (
+            problem.hold_out.kind == "groups" and len(np.unique(np.asarray(units))) < _MIN_GROUPS
+        )
         return (
             settings.leaves_shape_open
+            and (rows.classify or settings.has_budget or not has_few_runs)
             and settings.drop_inputs
             and len(rows) >= _MIN_ROWS
             and rows.inputs.shape[1] <= _MAX_INPUTS
