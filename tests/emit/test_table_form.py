@@ -12,7 +12,7 @@ from rbfgen.emit import ExportOptions, generate
 from rbfgen.emit.generate import generate_anyway
 from rbfgen.errors import CheckFailed, InputError
 from rbfgen.lower import OK, OUT_OF_RANGE
-from rbfgen.model import Column, Layer, Network
+from rbfgen.model import Column, Layer, Network, describe_columns
 from rbfgen.model.bases import BASES
 from rbfgen.model.curve import Curve
 from rbfgen.model.novelty import fit_novelty_layer
@@ -225,3 +225,18 @@ def test_the_commands_follow_the_form(tmp_path):
     specified(knee(1), ErrorLimit(0.5)).save(model)
     reported = rbfgen_cli("report", model, *chip, "--json").stdout
     assert f'"flash": {verified["flash"]}' in json.dumps(json.loads(reported))
+
+
+def test_a_narrow_centre_between_the_lattices_points_is_followed():
+    network, X = random_network(3, 3, layout="per_center", width=3)
+    layer, weights = network.layer, network.weights.copy()
+    centers, inverse_widths = layer.centers.copy(), layer.inverse_widths.copy()
+    centers[0], inverse_widths[0] = (0.13, -0.21, 0.3), 12.0
+    weights[0] = -0.03 * network.outputs[0].span
+    layer = replace(layer, centers=centers, inverse_widths=inverse_widths)
+    network = replace(network, layer=layer, weights=weights)
+    network = replace(network, outputs=describe_columns(network.sums(X), prefix="y"))
+    generated = generate_anyway(network, ExportOptions("generic", form="table", tolerance=0.02))
+    peak = network.layer.offset + network.layer.centers[:1] / network.layer.scale
+    error = np.abs(generated.program.run_float(peak).outputs - network.sums(peak)).item()
+    assert error <= 0.02 * network.outputs[0].span

@@ -35,6 +35,7 @@ class TableGoal:
     input_scales: Floats | None  # if there are integer functions
     allowance: ErrorAllowance
     units: Units
+    landmarks: tuple[Floats, ...] = ()  # raw rows that every lattice must pass through
 
     @cached_property
     def slots(self) -> Ints:
@@ -50,11 +51,12 @@ class TableGoal:
         return Position.of(self.ranges.inputs[slot], scale, top)
 
     def corners(self, axis: int, position: Position) -> Floats:
-        """The positions at which an input's curve may turn sharply."""
-        curves = self.network.layer.curves
-        if not (curve := curves[self.slots[axis]] if curves else None):
-            return np.zeros(0)
-        return np.asarray((curve.knots - position.origin) * position.slope)
+        """The positions of the landmarks, and those at which an input's curve may turn sharply."""
+        curves, slot = self.network.layer.curves, self.slots[axis]
+        raw = [row[slot] for row in self.landmarks]
+        if curves and (curve := curves[slot]):
+            raw += list(curve.knots)
+        return np.asarray((np.array(raw) - position.origin) * position.slope)
 
     def evaluate(
         self, inputs: Sequence[Position], positions: Sequence[Floats]

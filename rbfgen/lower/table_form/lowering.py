@@ -6,6 +6,7 @@ limit, and all of those keep order.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -31,14 +32,38 @@ from rbfgen.model import Network
 MAX_TABLE_INPUTS = 3
 # A default scale is so fine that this many of its steps make up the error allowed.
 _INPUT_STEPS, _OUTPUT_STEPS = 4, 10
+_MAX_RETRIES, _CHECKED_ROWS, _NEW_LANDMARKS = 2, 32_768, 3
 _SCORE_ROOM = 8  # times the largest class score at a probe
 
 
 def lower_table(format: NumberFormat, request: Request, tolerance: float) -> Program:
     """Raises CheckFailed if no table in this format is accurate enough."""
-    network = request.network
-    _check_inputs(network)
+    _check_inputs(request.network)
     goal = _goal(format, request, tolerance)
+    program = _program(format, request, goal)
+    with suppress(CheckFailed):  # then the last table stands, and export judges its error
+        for _ in range(_MAX_RETRIES):
+            if not len(missed := _worst_missed(program, goal)):
+                break
+            goal = replace(goal, landmarks=(*goal.landmarks, *missed))
+            program = _program(format, request, goal)
+    return program
+
+
+def _worst_missed(program: Program, goal: TableGoal) -> Floats:
+    """With several inputs, a narrow centre can hide between the points of a lattice."""
+    network = goal.network
+    if network.classes or len(goal.slots) == 1:
+        return np.zeros((0, network.n_inputs))
+    X = probe_rows(network, goal.ranges, count=_CHECKED_ROWS, seed=1)
+    wanted = np.clip(network.sums(X), *goal.ranges.outputs.T)
+    misses = (np.abs(program.run_float(X).outputs - wanted) / goal.allowance.at(wanted)).max(axis=1)
+    worst = np.argsort(-misses)[:_NEW_LANDMARKS]
+    return np.asarray(X[worst[misses[worst] > 1]])
+
+
+def _program(format: NumberFormat, request: Request, goal: TableGoal) -> Program:
+    network = request.network
     if not (found := cheapest_table(goal)):
         raise CheckFailed(
             f"in {format.name}, no table of a size that a chip could hold stays within the error "
