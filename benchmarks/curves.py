@@ -1,6 +1,6 @@
 """--form table beside the smallest evenly spaced linear table that meets the same error.
 
-python benchmarks/curves.py DATA
+python benchmarks/curves.py [DATA]
 
 DATA holds index.json, with each curve's `max_error`, and a NAME.csv of a whole-number input and
 its exact output. Three more curves come from their equations here.
@@ -39,10 +39,13 @@ class Job(NamedTuple):
         return np.asarray(CubicSpline(self.x, self.y)(x))
 
 
-def jobs(folder: Path) -> Iterator[Job]:
+def given_jobs(folder: Path) -> Iterator[Job]:
     for name, entry in json.loads((folder / "index.json").read_text(encoding="utf-8")).items():
         x, y = np.loadtxt(folder / f"{name}.csv", delimiter=",", skiprows=1, encoding="utf-8").T
         yield Job(name, x, y, entry["max_error"])
+
+
+def own_jobs() -> Iterator[Job]:
     pascals = np.arange(30_000.0, 110_001, 40)
     yield Job("altitude", pascals, 44_330 * (1 - (pascals / 101_325) ** 0.1903), 0.25)
     level = np.arange(0.0, 4096, 3)  # in a lying cylinder of 1,000 litres, short of empty and full
@@ -98,12 +101,13 @@ def cost(sources: dict[str, str], target: str, function: str) -> tuple[int, int]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser.add_argument("data", type=Path, nargs="?")
     print("| Curve | Core | Table | Error | Bytes | Cycles |", end=" ")
     print("Even table's error | Its bytes | Its cycles |")
     print("|---" * 9 + "|")
     ratios = []
-    for job in jobs(parser.parse_args().data):
+    folder = parser.parse_args().data
+    for job in (*(given_jobs(folder) if folder else ()), *own_jobs()):
         regressor = RBFRegressor(max_error=job.max_error, target=TARGETS[0], precision="q15")
         network = regressor.fit(job.x[:, None], job.y).network_
         rival, gain, offset = even_table(job)
@@ -120,7 +124,8 @@ def main() -> None:
             if target == TARGETS[0]:
                 ratios.append(flash / its_flash)
     for which, part in (("DATA's", ratios[:-3]), ("the other three", ratios[-3:])):
-        print(f"M0+ flash over the even table's, {which}: {np.exp(np.mean(np.log(part))):.2f}")
+        if part:
+            print(f"M0+ flash over the even table's, {which}: {np.exp(np.mean(np.log(part))):.2f}")
 
 
 if __name__ == "__main__":

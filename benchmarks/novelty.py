@@ -4,15 +4,13 @@ python benchmarks/novelty.py DATA_FOLDER SIGNALS_FOLDER
 """
 
 import argparse
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from public_sets import M0, M4F, print_rows
+from public_sets import M0, M4F, SETS, print_rows, read_part
 
 import rbfgen
 from rbfgen.arrays import Array, Floats, Ints
@@ -48,10 +46,9 @@ class Split:
     y_test: Array
 
     @classmethod
-    def read(cls, folder: Path, name: str, targets: list[str]) -> "Split":
-        train, test = (pd.read_csv(folder / f"{name}.{part}.csv") for part in ("train", "test"))
-        X, X_test = (table.drop(columns=targets).to_numpy(float) for table in (train, test))
-        return cls(X, train[targets[0]].to_numpy(), X_test, test[targets[0]].to_numpy())
+    def read(cls, folder: Path, name: str) -> "Split":
+        (X, y), (X_test, y_test) = (read_part(folder, name, part) for part in ("train", "test"))
+        return cls(X, y, X_test, y_test)
 
     def without(self, *labels: str) -> Network:
         kept = ~np.isin(self.y, labels)
@@ -141,17 +138,13 @@ def cost_rows(split: Split) -> Iterator[list[object]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds index.json and the train and test tables")
+    parser.add_argument("data", type=Path, help="holds the train and test tables")
     parser.add_argument("signals", type=Path, help="holds gas.train.csv and gas.test.csv")
     folders = parser.parse_args()
-    index = json.loads((folders.data / "index.json").read_text(encoding="utf-8"))
-    rows = []
-    for name, entry in index.items():
-        split = Split.read(folders.data, name, entry["targets"])
-        rows.append([name, *table_row(split, entry["task"] == "classification")])
+    rows = [[name, *table_row(Split.read(folders.data, name), SETS[name])] for name in SETS]
     print_rows(["set", "test rows", "input box", "class left out, at 5 %", "at default"], rows)
 
-    gas = Split.read(folders.signals, "gas", ["gas"])
+    gas = Split.read(folders.signals, "gas")
     header = ["gas left out", "caught at 5 %", "at default", "known rows flagged"]
     header += [f"{p}: {what}" for p in ("float32", "q15") for what in ("taught", "points lost")]
     print_rows(header, gas_rows(gas))

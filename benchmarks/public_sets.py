@@ -1,7 +1,6 @@
 """The public data sets that the training benchmarks share, and how models are scored on them."""
 
 import argparse
-import json
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -19,6 +18,9 @@ from rbfgen.run import Cost, measure_cost
 
 M0, M4F = "cortex-m0plus", "cortex-m4f"
 MODELLED = "Cycles are the modelled worst case, not from silicon."
+# Whether each set has classes. Its outputs are the last column, or for energy the last two.
+SETS = dict.fromkeys(("power_plant", "concrete", "airfoil", "energy"), False)
+SETS |= dict.fromkeys(("banknote", "segment", "pendigits"), True)
 Result = TypeVar("Result")
 
 
@@ -30,20 +32,12 @@ class PublicSet:
     y: Array
     test_X: Floats
     test_y: Array
-    peers: dict[str, Any]
-
-    @property
-    def line(self) -> float:
-        return float(self.peers["accuracy_line"])
 
     def error(self, predicted: Array) -> float:
         """The misclassified share of the test rows, or the RMSE in training deviations."""
         if self.classify:
             return float(np.mean(predicted != self.test_y))
         return float(np.sqrt(np.mean(np.square((predicted - self.test_y) / self.y.std(axis=0)))))
-
-    def judged(self, error: float) -> str:
-        return f"{error:.4f}" + ("" if error <= self.line else " (miss)")
 
     def train(self, **options: Any) -> Network:
         kind = rbfgen.RBFClassifier if self.classify else rbfgen.RBFRegressor
@@ -64,32 +58,27 @@ class PublicSet:
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("folder", type=Path, help="holds index.json, peers.json and the CSV files")
+    parser.add_argument("folder", type=Path, help="holds SET.train.csv and SET.test.csv")
     parser.add_argument("--sets", nargs="+", help="only these sets")
     parser.add_argument("--seed", type=int, default=0)
     return parser
 
 
-def read_sets(options: argparse.Namespace) -> list[PublicSet]:
-    index, peers = (
-        json.loads((options.folder / name).read_text(encoding="utf-8"))
-        for name in ("index.json", "peers.json")
+def read_part(folder: Path, name: str, part: str) -> tuple[Floats, Array]:
+    table = pd.read_csv(folder / f"{name}.{part}.csv")
+    first_output = -2 if name == "energy" else -1
+    X, y = table.iloc[:, :first_output], table.iloc[:, first_output:]
+    return X.to_numpy(float), y.to_numpy().squeeze()
+
+
+def read_set(folder: Path, name: str, classify: bool) -> PublicSet:
+    return PublicSet(
+        name, classify, *read_part(folder, name, "train"), *read_part(folder, name, "test")
     )
 
-    def read(name: str, part: str) -> tuple[Floats, Array]:
-        table, targets = pd.read_csv(options.folder / f"{name}.{part}.csv"), index[name]["targets"]
-        return table.drop(columns=targets).to_numpy(float), table[targets].to_numpy().squeeze()
 
-    return [
-        PublicSet(
-            name,
-            index[name]["task"] == "classification",
-            *read(name, "train"),
-            *read(name, "test"),
-            peers[name],
-        )
-        for name in options.sets or index
-    ]
+def read_sets(options: argparse.Namespace) -> list[PublicSet]:
+    return [read_set(options.folder, name, SETS[name]) for name in options.sets or SETS]
 
 
 def shape(network: Network) -> str:

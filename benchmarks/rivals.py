@@ -16,6 +16,7 @@ from joblib import Memory
 from public_sets import (
     M0,
     MODELLED,
+    SETS,
     PublicSet,
     argument_parser,
     print_rows,
@@ -100,7 +101,7 @@ def comparisons(
         best = np.nanmin(list(errors.values())) + extra
         yield {
             "set": data.name,
-            "group": "the seven" if data.peers else "added",
+            "group": "the seven" if data.name in SETS else "added",
             "budget": budget,
             "errors": {"rbfgen": own["error"].mean(), **errors},
             "ratio": (own["error"].mean() + extra) / best,

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from public_sets import PublicSet
+from public_sets import PublicSet, read_set
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
@@ -66,16 +65,14 @@ BUNDLED = {"wine": True, "breast_cancer": True, "digits": True, "diabetes": Fals
 
 def added_sets(gas_folder: Path | None) -> Iterator[PublicSet]:
     if gas_folder:
-        tables = (pd.read_csv(gas_folder / f"gas.{part}.csv") for part in ("train", "test"))
-        train, test = ((t.iloc[:, :-1].to_numpy(float), t.iloc[:, -1].to_numpy()) for t in tables)
-        yield PublicSet("gas", True, *train, *test, {})
+        yield read_set(gas_folder, "gas", classify=True)
     for name, classify in BUNDLED.items():
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
         X, test_X, y, test_y = train_test_split(
             X, y, test_size=0.3, random_state=0, stratify=y if classify else None
         )
-        yield PublicSet(name, classify, X, y, test_X, test_y, {})
+        yield PublicSet(name, classify, X, y, test_X, test_y)
     for make, classify in GENERATED.items():
         X, y = make(np.random.default_rng(0))
         cut = TRAINING_ROWS
-        yield PublicSet(make.__name__, classify, X[:cut], y[:cut], X[cut:], y[cut:], {})
+        yield PublicSet(make.__name__, classify, X[:cut], y[:cut], X[cut:], y[cut:])
