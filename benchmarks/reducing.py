@@ -75,6 +75,4 @@ if __name__ == "__main__":
     options = parser.parse_args()
     gains: list[float] = []
     print_rows(HEADER, (measure(data, options, gains) for data in read_sets(options)))
-    print(
-        f"{geometric_mean(gains):.0f}× fewer cycles in the geometric mean. Cycles are modelled means."
-    )
+    print(f"{geometric_mean(gains):.0f}× fewer cycles in the geometric mean. Cycles are modelled.")

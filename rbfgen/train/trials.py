@@ -22,7 +22,7 @@ NARROWEST_TIE, WIDEST_TIE = 0.04, 0.1
 # A few runs or blocks of time rank networks far less surely than their many rows suggest.
 _WIDEST_TIE_OF_FEW = 0.25
 # Where the loss keeps falling slowly, the best size is wherever the search happens to stop. So
-# twice the cost must also gain 5 %, which is this power of the cost.
+# near the best, twice the cost must also gain 5 %, which is this power of the cost.
 _COST_EXPONENT = 0.07
 _MOSTLY_NOISE = 0.3  # a validation R² below this may be luck
 
@@ -125,7 +125,8 @@ def cheapest_good(trials: Sequence[Trial]) -> Trial:
         if best.explained < 0 or gains.mean() < 2 * gains.std() / np.sqrt(len(gains)):
             return smallest
     good = [trial for trial in trials if trial.matches(best)]
-    good.append(min(trials, key=lambda trial: trial.loss * trial.cost**_COST_EXPONENT))
+    near = [trial for trial in trials if trial.loss <= (1 + WIDEST_TIE) * best.loss]
+    good.append(min(near, key=lambda trial: trial.loss * trial.cost**_COST_EXPONENT))
     return min(good, key=lambda trial: (trial.cost, trial.loss))
 
 
