@@ -26,6 +26,9 @@ _MAX_STACKED_VALUES = 256
 # Up to this many q15 weights get a statement each. On an M0+ that takes 6 cycles and 12 bytes for
 # a weight, where a loop over a list takes 10 cycles and 4 bytes, and more cycles for each sum.
 _MAX_WRITTEN_WEIGHTS = 96
+# About the code and fixed tables of a call in q15. The loops over a tile are unrolled.
+_LIST_CODE_BYTES, _TILE_CODE_BYTES = 450, 900
+_MAX_SLOWDOWN = 1.25  # that less flash can make up for
 _WORD_BYTES = 4
 _MORE = 1 << 16  # in a q15 word: the list goes on after this entry
 
@@ -218,8 +221,19 @@ def _linked_pairs(axes: Ints, words: Ints) -> list[Ints]:
     return pairs
 
 
+def _are_lists_cheaper(sparse: SparseCenters, tiled: Centers) -> bool:
+    """In cycles, or nearly so and in cycles times flash. With no zeros, only cycles count."""
+    listed_cycles, tiled_cycles = sparse.cycles, sparse.tiled_cycles(tiled)
+    is_close = 1 <= listed_cycles / tiled_cycles <= _MAX_SLOWDOWN
+    if not is_close or tiled.layer.geometry.inverse_widths.all():
+        return listed_cycles < tiled_cycles
+    listed_flash = _LIST_CODE_BYTES + sum(table.size for table in sparse.tables())
+    tiled_flash = _TILE_CODE_BYTES + sum(table.size for table in tiled.tables())
+    return listed_cycles * listed_flash < tiled_cycles * tiled_flash
+
+
 def cheaper_storage(request: Request, tiled: Centers) -> Body:
-    """Lists or tiles, whichever take fewer cycles on the target."""
+    """Lists or tiles, whichever suit the target."""
     network, format = request.network, tiled.layer.format
     if (
         tiled.layer.distances.form != "per_axis"
@@ -232,8 +246,7 @@ def cheaper_storage(request: Request, tiled: Centers) -> Body:
     kind = PackedSparse if format.weights_per_word == 2 else PlainSparse
     one_lane = replace(tiled, tiling=tile_in_order([network.n_centers], 1))
     sparse = kind(one_lane, sparse_cost(format.name, request.target))
-    wanted = sparse.cycles < sparse.tiled_cycles(tiled)
-    if not request.choices.decide("sparse", wanted):
+    if not request.choices.decide("sparse", _are_lists_cheaper(sparse, tiled)):
         return tiled
     structure = [table.length for table in sparse.lists()]
     if sparse.writes_out_sums:

@@ -34,9 +34,12 @@ def finish_exportable(problem: Problem, search: Search, trial: Trial) -> Finishe
 
     def finish(trial: Trial) -> tuple[ScaledNetwork, Finished]:
         net = search.finish(trial)
-        return net, with_threshold(
-            problem, settings, Finished.of(problem, problem.network(net), trial)
-        )
+        # The last fit, or pruning to a budget, may end worse than the folds did on rows that they
+        # never saw. Then their figure would flatter it.
+        own = replace(trial, sums=net.sums(trial.held_out.inputs))
+        validated = max(trial, own, key=lambda each: each.loss)
+        finished = Finished.of(problem, problem.network(net), validated)
+        return net, with_threshold(problem, settings, finished)
 
     net, first = finish(trial)
     finished = first

@@ -146,19 +146,21 @@ class SparseSearch(RefinedSearch):
         net = min(self.in_parallel(refit, tasks), key=lambda net: net.objective)
         if len(rows) < len(self.rows):
             net = refine_sparse(net, self.rows.sample(FINAL_ROWS, self.rng), 10).net
-        return self._within_budget(net, allowance, self.budget) if self.budget else net
+        return self._within_budget(net, self.budget) if self.budget else net
 
-    def _within_budget(
-        self, net: ScaledNetwork, allowance: Allowance, budget: Budget
-    ) -> ScaledNetwork:
-        """The prices are only near the truth, so build the network, and prune it if need be."""
+    def _within_budget(self, net: ScaledNetwork, budget: Budget) -> ScaledNetwork:
+        """The prices are only near the truth, so build the network, and prune it if need be.
+        If that leaves much of the budget unspent, grow it again."""
+        fitting: list[ScaledNetwork] = []
         for attempt in range(_MAX_MEASUREMENTS):
             affordable = budget.allowance_near(net)
-            if affordable.spent(net) <= 1:
-                break
+            if (spent := affordable.spent(net)) <= 1:
+                fitting.append(net)
+                if not attempt or spent > _NEARLY_ALL:
+                    break
             allowance = affordable.times(0.995 - 0.02 * attempt)
-            net = refit(net, self.sample, allowance, self._size_limit, 1, self.rng)
-        return net
+            net = refit(net, self.sample, allowance, self._size_limit, 2, self.rng)
+        return min(fitting, key=lambda each: each.objective, default=net)
 
 
 def _rounds_at_budget(trial: Trial) -> int:
