@@ -67,7 +67,7 @@ def test_thumb1_agrees_within_the_bound(shape, compiler):
 
 
 def test_each_target_takes_its_cheaper_storage_and_gives_the_same_bits():
-    network, X = sparse_network(16, 12, share=0.3)
+    network, X = sparse_network(16, 12, share=0.45)
     slow, fast = (generate(network, ExportOptions(t, "q15")) for t in ("cortex-m0", "cortex-m55"))
     assert is_sparse(slow)
     assert not is_sparse(fast)
