@@ -68,7 +68,7 @@ def caught(known: Floats, unseen: Floats) -> list[float]:
 
 def table_row(split: Split, classify: bool) -> list[str]:
     """Novelty does not depend on the network, so none is trained."""
-    labels = np.unique(split.y, return_inverse=True)[1] if classify else None
+    labels = np.unique(split.y, return_inverse=True)[1] if classify else np.zeros(len(split.y), int)
     cover = fit_novelty_layer(split.X, labels=labels)
     box = np.random.default_rng(0).uniform(
         split.X.min(axis=0), split.X.max(axis=0), (BOX_POINTS, split.X.shape[1])
