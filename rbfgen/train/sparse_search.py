@@ -22,6 +22,7 @@ _MAX_INPUTS, _MAX_SUMS = 256, 64
 _MAX_PARAMETERS = 600  # a step of refinement takes time as their cube
 _RUNG = 1.5  # each allowance over the one before
 _MIN_GAIN = 0.015  # of the validation loss, in two rungs
+_MIN_GROWTH = 1.1
 _NEARLY_ALL = 0.85  # of a budget
 # Where the budget is the limit, each round of growth and pruning may find a better network.
 # Small networks gain most from it, and take least time, so the rounds are this over the centres.
@@ -104,7 +105,7 @@ class SparseSearch(RefinedSearch):
                 return [*fits, self.reported(trial)]
             trials.append(self.reported(trial))
             nets, cycles = trial.nets, _RUNG * cycles
-            if _has_stalled(trials):
+            if _has_stalled(trials) or (not self.budget and _has_stopped_growing(trials)):
                 return trials
 
     def _fills_budget(self, trial: Trial) -> bool:
@@ -171,6 +172,11 @@ def _is_too_large(trial: Trial) -> bool:
     """For another rung."""
     counts = count_parts(trial.nets[0])
     return _RUNG * (2 * counts.terms + counts.centers + counts.weights) > _MAX_PARAMETERS
+
+
+def _has_stopped_growing(trials: Sequence[Trial]) -> bool:
+    """Whether the last allowance went unspent, as no more parts were worth keeping."""
+    return len(trials) > 3 and trials[-1].cost < _MIN_GROWTH * trials[-2].cost
 
 
 def _has_stalled(trials: Sequence[Trial]) -> bool:
