@@ -81,9 +81,7 @@ class Search(ABC):
 
     def scored(self, size: int, nets: Sequence[ScaledNetwork], sums: Floats) -> Trial:
         found = Validated.of(self.folds, sums, self.hold_out.kind)
-        return Trial(
-            self.held_out, sums, found.across, found.variances, size, nets, draws=found.draws
-        )
+        return Trial(self.held_out, sums, found.across, found.variances, size, nets)
 
     def choose(self, trials: Sequence[Trial]) -> Trial:
         return (most_accurate if self.settings.has_budget else cheapest_good)(trials)

@@ -1,7 +1,7 @@
 """Validated candidates, and the rules that choose among them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,11 +19,6 @@ LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 # that ends in another local minimum differs by about 4 %. And however noisy validation is, a
 # cheaper network is not worth more than 10 %, which is 5 % of the RMSE.
 NARROWEST_TIE, WIDEST_TIE = 0.04, 0.1
-# A few runs or blocks of time rank networks far less surely than their many rows suggest.
-_WIDEST_TIE_OF_FEW = 0.25
-# Where the loss keeps falling slowly, the best size is wherever the search happens to stop. So
-# near the best, twice the cost must also gain 5 %, which is this power of the cost.
-_COST_EXPONENT = 0.07
 _MOSTLY_NOISE = 0.3  # a validation R² below this may be luck
 
 
@@ -35,9 +30,6 @@ class Validated:
     sums: Floats
     across: Ints  # for each held-out row, that of its Fold
     variances: Floats  # of the targets, against which R² is measured
-    draws: Ints | None = field(
-        default=None, kw_only=True
-    )  # each row's block or group, if it has one
 
     @classmethod
     def of(cls, folds: Sequence[Fold], sums: Floats, kind: HeldOut) -> "Validated":
@@ -50,9 +42,7 @@ class Validated:
         elif kind == "levels":  # the outer levels are never held out, but are part of the spread
             variances = Dataset.joined([folds[0].train, parts[0]]).variances
         across = np.repeat([fold.across for fold in folds], list(map(len, parts)))
-        places = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-        is_few = kind in ("blocks", "groups") and len(parts) > 2
-        return Validated(held_out, sums, across, variances, draws=places if is_few else None)
+        return Validated(held_out, sums, across, variances)
 
     def or_worse(self, sums: Floats) -> "Validated":
         """For a network that was fitted to the validated method: each row counts with that
@@ -80,13 +70,9 @@ class Validated:
     def exact(self) -> bool:
         return self.loss <= self.held_out.negligible_loss
 
-    def matches(self, other: "Validated", widest_tie: float | None = None) -> bool:
+    def matches(self, other: "Validated", widest_tie: float = WIDEST_TIE) -> bool:
         """No worse than the other, give or take a standard error of their difference."""
-        differences = self.losses - other.losses
-        if self.draws is not None:
-            differences = np.bincount(self.draws, differences) / np.bincount(self.draws)
-        widest_tie = widest_tie or (WIDEST_TIE if self.draws is None else _WIDEST_TIE_OF_FEW)
-        noise = np.std(differences) / np.sqrt(len(differences))
+        noise = np.std(self.losses - other.losses) / np.sqrt(len(self.losses))
         slack = float(np.clip(noise, NARROWEST_TIE * other.loss, widest_tie * other.loss))
         return self.loss <= other.loss + max(slack, self.held_out.negligible_loss)
 
@@ -125,8 +111,6 @@ def cheapest_good(trials: Sequence[Trial]) -> Trial:
         if best.explained < 0 or gains.mean() < 2 * gains.std() / np.sqrt(len(gains)):
             return smallest
     good = [trial for trial in trials if trial.matches(best)]
-    near = [trial for trial in trials if trial.loss <= (1 + WIDEST_TIE) * best.loss]
-    good.append(min(near, key=lambda trial: trial.loss * trial.cost**_COST_EXPONENT))
     return min(good, key=lambda trial: (trial.cost, trial.loss))
 
 
