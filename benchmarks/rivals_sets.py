@@ -1,6 +1,6 @@
 """Sets of other kinds than the seven: scikit-learn's own, a gas sensor array, and generated ones.
 
-No constant of the trainer was chosen on these.
+No constant of the trainer was chosen on their test rows.
 """
 
 from collections.abc import Callable, Iterator
