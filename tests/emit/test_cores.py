@@ -83,7 +83,7 @@ def test_one_macro_forces_the_portable_path(core, precision):
     assert_agrees(generated, firmware, 6)
 
 
-@pytest.mark.parametrize("level", ["-O0", "-Os", "-Ofast"])  # the other tests build at -O2
+@pytest.mark.parametrize("level", ["-O0", "-Os", "-O2", "-Ofast"])
 @pytest.mark.parametrize("cc", [None, "clang"])
 @pytest.mark.parametrize("target", ["host", "cortex-m0plus", "cortex-m4f", "cortex-m55"])
 def test_every_level_is_right_and_calls_no_library(target, cc, level):
