@@ -28,7 +28,7 @@ _MAX_STACKED_VALUES = 256
 _MAX_WRITTEN_WEIGHTS = 96
 # About the code and fixed tables of a call in q15. The loops over a tile are unrolled.
 _LIST_CODE_BYTES, _TILE_CODE_BYTES = 450, 900
-_MAX_SLOWDOWN = 1.25  # that less flash can make up for
+_MAX_SLOWDOWN = 1.25  # lists that are slower than tiles by more than this are never chosen
 _WORD_BYTES = 4
 _MORE = 1 << 16  # in a q15 word: the list goes on after this entry
 
@@ -222,7 +222,8 @@ def _linked_pairs(axes: Ints, words: Ints) -> list[Ints]:
 
 
 def _are_lists_cheaper(sparse: SparseCenters, tiled: Centers) -> bool:
-    """In cycles, or nearly so and in cycles times flash. With no zeros, only cycles count."""
+    """The faster storage wins. But slightly slower lists also win if they leave out some terms,
+    and take less in cycles times flash."""
     listed_cycles, tiled_cycles = sparse.cycles, sparse.tiled_cycles(tiled)
     is_close = 1 <= listed_cycles / tiled_cycles <= _MAX_SLOWDOWN
     if not is_close or tiled.layer.geometry.inverse_widths.all():
@@ -249,7 +250,7 @@ def cheaper_storage(request: Request, tiled: Centers) -> Body:
     if not request.choices.decide("sparse", _are_lists_cheaper(sparse, tiled)):
         return tiled
     structure = [table.length for table in sparse.lists()]
-    if sparse.writes_out_sums:
+    if sparse.writes_out_sums:  # then the code holds each weight's sum and centre too
         structure += (sparse.weights.rows * network.n_centers + sparse.weights.columns).tolist()
     if request.choices.decide("sparse_structure", structure) != structure:
         raise CheckFailed("its centres use other inputs or classes than those that were compiled.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rbfgen.emit import generate
 from rbfgen.errors import CheckFailed, InputError
+from rbfgen.model.curve import Curves
 from rbfgen.train.anomaly import train_anomaly
 from rbfgen.train.budget import Budget, OverBudget
 from rbfgen.train.classic_search import ClassicSearch
@@ -47,7 +48,7 @@ def _train(examples: Examples, settings: Settings) -> Trained:
     if settings.max_error is not None or settings.monotone:
         finished = _specified(problem, settings)
     elif settings.has_budget:
-        problem, finished = _best_view(problem, settings)
+        problem, finished = _best_with_or_without_logarithms(problem, settings)
     else:
         finished = _default(problem, settings)
     return Trained.of(problem, settings, finished)
@@ -91,23 +92,30 @@ def _cheapest_good(problem: Problem, settings: Settings) -> Finished:
     return finish_exportable(problem, search, search.choose(search.run()))
 
 
-def _best_view(problem: Problem, settings: Settings) -> tuple[Problem, Finished]:
-    """A logarithm costs as much as several centres, so a budget is tried with and without them."""
-    examples, outputs = problem.examples, problem.output_curves
-    views = [problem]
+def _best_with_or_without_logarithms(
+    problem: Problem, settings: Settings
+) -> tuple[Problem, Finished]:
+    """A logarithm costs as much as several centres, and so may not be worth having."""
+
+    def keeping_only(output_curves: Curves) -> Problem:
+        return Problem(replace(problem.examples, curves=((), output_curves)), settings)
+
+    candidates = [problem]
     if problem.input_curves:
-        views.append(Problem(replace(examples, curves=((), outputs)), settings))
-    found = []
-    for view in views:
+        candidates.append(keeping_only(problem.output_curves))
+    found, refusals = [], []
+    for candidate in candidates:
         try:
-            found.append((view, _best_within(view, settings)))
-        except OverBudget:
-            if not found and view is views[-1] and not outputs:
-                raise
+            found.append((candidate, _best_within(candidate, settings)))
+        except OverBudget as refusal:
+            refusals.append(refusal)
     if found:
         return min(found, key=lambda pair: pair[1].validated.loss)
-    # Errors in a logarithm and in the output itself do not compare, so this is the last resort.
-    plain = Problem(replace(examples, curves=((), ())), settings)
+    if not problem.output_curves:
+        raise refusals[-1]
+    # An error in a logarithm cannot be compared with one in the output itself, so an output keeps
+    # its curve unless nothing else fits.
+    plain = keeping_only(())
     return plain, _best_within(plain, settings)
 
 

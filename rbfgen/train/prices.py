@@ -37,10 +37,11 @@ CYCLES = Parts(
 BYTES = Parts(
     320, sums=14, inputs=20, curves=28, curve_code=115, centers=4, terms=6, weights=11, slopes=4
 )
+_DENSE = CYCLES._replace(sums=17, centers=22, terms=3.75, weights=5.4)
 _DENSE_CYCLES = {
-    "shared": CYCLES._replace(sums=17, centers=22, terms=3.75, weights=5.4),
-    "per_center": CYCLES._replace(sums=17, centers=33, terms=3.75, weights=5.4),
-    "per_input": CYCLES._replace(sums=17, centers=22, terms=8.5, weights=5.4),
+    "shared": _DENSE,
+    "per_center": _DENSE._replace(centers=33),
+    "per_input": _DENSE._replace(terms=8.5),
 }
 # How far another chip or precision may move the prices, as shares of them: all together, and that
 # of a call alone, whose flash may hold a library for floats.

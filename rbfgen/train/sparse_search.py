@@ -17,17 +17,20 @@ from rbfgen.train.sparse_sizing import empty_sparse, refit, regrow
 from rbfgen.train.trials import Trial, most_accurate
 
 _MIN_ROWS = 100  # with fewer, a choice among so many terms is mostly luck
+# A sharp term can tell a few runs apart by their settings, and then fail between those settings.
+# So without a budget, a regressor needs this many runs. It is a guess: six were too few.
 _MIN_GROUPS = 20
 _MAX_INPUTS, _MAX_SUMS = 256, 64
 _MAX_PARAMETERS = 600  # a step of refinement takes time as their cube
 _RUNG = 1.5  # each allowance over the one before
 _MIN_GAIN = 0.015  # of the validation loss, in two rungs
-_MIN_GROWTH = 1.1
+_MIN_GROWTH = 1.1  # of a network's cost, in one rung
 _NEARLY_ALL = 0.85  # of a budget
 # Where the budget is the limit, each round of growth and pruning may find a better network.
 # Small networks gain most from it, and take least time, so the rounds are this over the centres.
-# True is for classes, whose validation error went on falling where a regressor's did not.
-_CENTER_ROUNDS, _SMALL_SIZE = {False: 40, True: 160}, 10
+# True is for classifiers: more rounds lowered their validation error, but not a regressor's.
+_CENTER_ROUNDS = {False: 40, True: 160}
+_SMALL_SIZE = 10  # a network with fewer centres gets no more rounds than one of this size
 _MAX_MEASUREMENTS = 4
 
 
@@ -49,8 +52,6 @@ class SparseSearch(RefinedSearch):
     def suits(problem: Problem, settings: Settings) -> bool:
         """Whether the user has left the network's shape open, and the table is not too small."""
         rows, units = problem.rows, problem.hold_out.units
-        # A sharp term can tell a few runs apart by their settings, and then fail between those.
-        # Where a budget binds, that risk is the lesser loss.
         has_few_runs = (
             problem.hold_out.kind == "groups" and len(np.unique(np.asarray(units))) < _MIN_GROUPS
         )

@@ -32,7 +32,8 @@ from rbfgen.model import Network
 MAX_TABLE_INPUTS = 3
 # A default scale is so fine that this many of its steps make up the error allowed.
 _INPUT_STEPS, _OUTPUT_STEPS = 4, 10
-_MAX_RETRIES, _CHECKED_ROWS, _NEW_LANDMARKS = 2, 32_768, 3
+# A table is checked on random rows. If it misses some, it is fitted again through the worst few.
+_CHECKED_ROWS, _NEW_LANDMARKS, _MAX_RETRIES = 32_768, 3, 2
 _SCORE_ROOM = 8  # times the largest class score at a probe
 
 
